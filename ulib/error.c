@@ -49,6 +49,12 @@ static const char *const sentences[] = {
 		   "the cgroup's memory.max.",
 	[ENOBUFS] = "This user's pools have pinned all that they may: close one, or raise "
 		    "/sys/module/hbuf/parameters/max_user_mib.",
+	[ETOOMANYREFS] =
+		"This user's pools have all the queued messages, handles, table entries and unread "
+		"events that they may: release some, or raise "
+		"/sys/module/hbuf/parameters/max_user_record_mib.",
+	[EADDRNOTAVAIL] = "The address space has no room for the pool's max_size: lower max_size, "
+			  "or raise 'ulimit -v'.",
 	[EMLINK] = "A count is over its limit: use fewer, within the limits that the manual lists.",
 	[ENOLCK] =
 		"RLIMIT_MEMLOCK is too low to register the pool with io_uring: raise 'ulimit -l', "
@@ -69,8 +75,8 @@ static const char *const sentences[] = {
 		  "queueing.",
 	[ECONNRESET] =
 		"A sender died before it closed its end, so the stream may be cut short: restart it, and open with HBUF_STAY to wait.",
-	[ECANCELED] = "The operation did not run: see to the failure or cancellation before it, "
-		      "and submit it again.",
+	[ECANCELED] = "The wait was interrupted or cancelled, or an operation before it failed: "
+		      "turn the interrupt off or see to that failure, and try again.",
 	[EBADF] =
 		"The object is closed, goes the other way, or belongs to another client or to the "
 		"parent process: open your own.",
