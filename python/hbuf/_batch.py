@@ -49,8 +49,10 @@ class Batch(Mapping[str, "NDArray[Any]"]):
         return self._open_arrays()[name]
 
     def __setitem__(self, name: str, value: ArrayLike) -> None:
-        """Copy into the array of that name."""
-        self[name][...] = value
+        """Copy into the array of that name, or raise BatchError if the value does not fit."""
+        from . import _layout
+
+        _layout.assign(name, self[name], value)
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._open_arrays())

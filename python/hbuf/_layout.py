@@ -14,10 +14,11 @@ from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from ._errors import BatchError
 from ._native import Buffer
+from ._plain import check_array
 
 # A shape and a dtype. Exact types would refuse a dict that mixes their forms, as most do.
 Spec = Mapping[str, tuple[Any, Any]]
@@ -29,6 +30,7 @@ MAX_DESCRIPTION = 1 << 16
 MAX_DIMENSIONS = 32
 MAX_BYTES = 1 << 30
 ALIGNMENT = 64
+USER_DEFINED = 2  # of dtype.isbuiltin
 
 # Only these reach NumPy's parser. Its other forms include pointers to objects.
 PLAIN_DTYPE = re.compile(
@@ -104,8 +106,9 @@ def plan(spec: Spec) -> Layout:
     for name, (shape, dtype_like) in spec.items():
         dtype = numpy.dtype(dtype_like)
         lengths = shape if isinstance(shape, Iterable) else (shape,)
-        # The short form of a structured dtype would pass for plain bytes.
-        text = str(dtype) if dtype.names is not None or dtype.shape else dtype.str
+        # The short form of a structured dtype, or of another package's, would pass for plain bytes.
+        plain = dtype.names is None and not dtype.shape and dtype.isbuiltin != USER_DEFINED
+        text = dtype.str if plain else str(dtype)
         entries.append((name, text, [operator.index(length) for length in lengths]))
     description = json.dumps(entries).encode()
     _check_length(len(description))
@@ -137,3 +140,34 @@ def arrays(buffer: Buffer) -> dict[str, NDArray[Any]]:
     memory: Any = data.obj
     return {field.name: numpy.ndarray(field.shape, field.dtype, memory, field.offset)
             for field in read(data).fields}
+
+
+def source(name: str, value: ArrayLike) -> NDArray[Any]:
+    """The array to copy from, unless a batch would lose part of it."""
+    check_array(value, repr(name), BatchError)
+    array = numpy.asanyarray(value)
+    if array is not value:
+        check_array(array, repr(name), BatchError)  # What its __array__() gave.
+    return numpy.asarray(array)
+
+
+def _misfit(array: NDArray[Any], dtype: numpy.dtype[Any]) -> object:
+    """An integer that would wrap around in dtype, or a string that it would cut short; or None."""
+    if not array.size or numpy.can_cast(array.dtype, dtype):
+        return None
+    if array.dtype.kind in "iu" and dtype.kind in "iu":
+        limits = numpy.iinfo(dtype)
+        extremes = int(array.min()), int(array.max())
+        return next((number for number in extremes if not limits.min <= number <= limits.max), None)
+    if array.dtype.kind in "SU" and dtype.kind in "SU":
+        longest = array.flat[numpy.char.str_len(array).argmax()]
+        return longest if len(longest) > dtype.itemsize // (4 if dtype.kind == "U" else 1) else None
+    return None
+
+
+def assign(name: str, target: NDArray[Any], value: ArrayLike) -> None:
+    misfit = _misfit(source(name, value), target.dtype)
+    if misfit is not None:
+        raise BatchError(f"{misfit!r} does not fit in {name!r}, whose dtype is {target.dtype}")
+    # Not from the source array, whose guessed dtype may have rounded the numbers of a list.
+    target[...] = value

@@ -15,6 +15,7 @@ from ._channel import Channel
 from ._closing import Closing
 from ._errors import Error, FullError
 from ._native import Buffer
+from ._plain import plain_view
 from ._ready import ready
 from ._table import BufferTable, Table
 
@@ -142,8 +143,8 @@ class Pool(Closing[_native.Client]):
             self._native.clear_event()
 
     def copy(self, data: Any, *, timeout: float | None = 0) -> Buffer:
-        """A buffer with a copy of any bytes-like object."""
-        view = memoryview(data)
+        """A buffer with a copy of a bytes-like object, in C order."""
+        view = plain_view(data)
         buffer = self.alloc(view.nbytes, timeout=timeout)
         buffer[:] = view.cast("B") if view.c_contiguous and view.nbytes else view.tobytes()
         return buffer
@@ -168,13 +169,13 @@ class Pool(Closing[_native.Client]):
 
     def copy_batch(self, arrays: Mapping[str, ArrayLike], *, timeout: float | None = 0) -> Batch:
         """A batch with copies of arrays that exist already."""
-        import numpy
+        from . import _layout
 
-        sources = {name: numpy.asarray(array) for name, array in arrays.items()}
+        sources = {name: _layout.source(name, array) for name, array in arrays.items()}
         batch = self.batch({name: (array.shape, array.dtype) for name, array in sources.items()},
                            timeout=timeout)
         for name, array in sources.items():
-            batch[name] = array
+            batch[name][...] = array
         return batch
 
     def channel(self, name: str, *, depth: int = 0, senders: int = 0, redeliver: bool = False,

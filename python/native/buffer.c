@@ -146,11 +146,26 @@ static PyObject *buffer_get_item(PyObject *buffer, PyObject *key)
 	return item;
 }
 
+/* A memoryview refuses all formats but bytes, but would take those of a masked array. */
+static bool is_plain(PyObject *value)
+{
+	PyObject *result;
+
+	if (PyBytes_Check(value) || PyMemoryView_Check(value) || !PyObject_CheckBuffer(value))
+		return true;
+	result = PyObject_CallFunctionObjArgs(check_array, value, NULL);
+	Py_XDECREF(result);
+	return result;
+}
+
 static int buffer_set_item(PyObject *buffer, PyObject *key, PyObject *value)
 {
-	PyObject *view = PyMemoryView_FromObject(buffer);
+	PyObject *view;
 	int ret = -1;
 
+	if (value && !is_plain(value))
+		return -1;
+	view = PyMemoryView_FromObject(buffer);
 	if (view)
 		ret = value ? PyObject_SetItem(view, key, value) : PyObject_DelItem(view, key);
 	Py_XDECREF(view);

@@ -4,6 +4,8 @@
 
 PyTypeObject *client_type, *memory_type, *buffer_type, *end_type, *table_type;
 
+PyObject *check_array;
+
 static PyObject *make_error;
 
 /* Leaves alone an exception that is on its way already, such as a signal handler's. */
@@ -77,6 +79,15 @@ static bool add_constants(PyObject *module)
 	       ADD(INSERT_PERSIST) && ADD(INSERT_CYCLIC);
 }
 
+static bool import_from(const char *module_name, const char *name, PyObject **object)
+{
+	PyObject *module = PyImport_ImportModule(module_name);
+
+	*object = module ? PyObject_GetAttrString(module, name) : NULL;
+	Py_XDECREF(module);
+	return *object;
+}
+
 PyMODINIT_FUNC PyInit__native(void)
 {
 	static PyModuleDef definition = {
@@ -85,14 +96,12 @@ PyMODINIT_FUNC PyInit__native(void)
 		.m_size = -1,
 		.m_methods = functions,
 	};
-	PyObject *module, *errors = PyImport_ImportModule("hbuf._errors");
+	PyObject *module;
 
-	if (!errors)
+	if (!import_from("hbuf._errors", "make_error", &make_error) ||
+	    !import_from("hbuf._plain", "check_array", &check_array))
 		return NULL;
-	make_error = PyObject_GetAttrString(errors, "make_error");
-	Py_DECREF(errors);
-
-	module = make_error ? PyModule_Create(&definition) : NULL;
+	module = PyModule_Create(&definition);
 	if (module && !(add_types(module) && add_constants(module)))
 		Py_CLEAR(module);
 	return module;

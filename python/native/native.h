@@ -87,6 +87,8 @@ extern PyType_Spec client_spec, memory_spec, buffer_spec, end_spec, table_spec;
 extern PyTypeObject *client_type, *memory_type, *buffer_type, *end_type, *table_type;
 
 /* module.c */
+extern PyObject *check_array;
+
 PyObject *raise_error(int err);
 PyObject *none_or_error(int ret);
 
