@@ -17,19 +17,45 @@ from torch.utils.data import DataLoader
 import hbuf
 
 
+def column(name: str, values: Sequence[Any]) -> tuple[list[Any], numpy.dtype[Any]]:
+    """One field of every sample, as arrays of one shape, and a dtype that holds them all."""
+    rows = [numpy.asanyarray(value) for value in values]
+    if any(numpy.ma.is_masked(row) for row in rows):
+        raise ValueError(f"{name!r} is a masked array, and a tensor has no mask")
+    shapes = {row.shape for row in rows}
+    if len(shapes) > 1:
+        raise ValueError(f"the samples' {name!r} differ in shape: {sorted(shapes)}")
+
+    dtype = numpy.result_type(*{row.dtype for row in rows})
+    if dtype.kind not in "biufc":
+        raise TypeError(f"{name!r} needs the dtype {dtype}, but a tensor holds only numbers")
+    # NumPy promotes 64-bit integers to floats, which round the large ones.
+    for row in rows:
+        if (row.dtype.kind in "iu" and dtype.kind in "fc"
+                and row.astype(dtype).tolist() != row.tolist()):
+            raise ValueError(f"the samples' {name!r} differ in dtype, and {dtype} would round "
+                             f"those of {row.dtype}")
+    return rows, dtype
+
+
 @dataclass
 class Collate:
     pool: hbuf.Pool
     table: str
 
     def __call__(self, samples: Sequence[Mapping[str, Any]]) -> int:
-        columns = {name: [numpy.asarray(sample[name]) for sample in samples] for name in samples[0]}
-        spec = {name: ((len(rows), *rows[0].shape), rows[0].dtype)
-                for name, rows in columns.items()}
+        names = samples[0].keys()
+        for sample in samples:
+            if sample.keys() != names:
+                raise ValueError(f"the samples differ in keys: {list(names)} and {list(sample)}")
+        columns = {name: column(name, [sample[name] for sample in samples]) for name in names}
+        spec = {name: ((len(rows), *rows[0].shape), dtype)
+                for name, (rows, dtype) in columns.items()}
         # Waiting could deadlock: the batches that fill the pool may all come after this one.
         with self.pool.batch(spec) as batch:
-            for name, rows in columns.items():
-                numpy.stack(rows, out=batch[name])
+            for name, (rows, _) in columns.items():
+                for number, row in enumerate(rows):
+                    batch[name][number] = row
             with self.pool.buffer_table(self.table, create=False) as table:
                 return table.insert(batch.buffer, persist=True)
 

@@ -8,6 +8,7 @@ import signal
 import unittest
 from typing import Any
 
+import numpy
 import torch
 
 import hbuf
@@ -37,6 +38,30 @@ class Torch(PoolTest):
         self.scribble()
         torch.testing.assert_close(got, expected, rtol=0, atol=0)
         del got
+        self.assert_buffers(0)
+
+    def collate(self, *samples: Any) -> Any:
+        [batch] = torch_loader.epoch(self.pool, samples, batch_size=len(samples))
+        return batch
+
+    def test_mixed_dtypes_keep_their_values(self) -> None:
+        for values in ([numpy.int32(1), numpy.int64(2**32 + 5)], [numpy.float32(1), 0.1], [1, 0.5],
+                       [True, 2], [numpy.uint8(200), numpy.int8(-1)], [1.0, 1j],
+                       [numpy.array(1, ">i4"), numpy.array(2, ">i4")]):
+            with self.subTest(values):
+                self.assertEqual(self.collate(*({"x": x} for x in values))["x"].tolist(),
+                                 [numpy.asarray(x).item() for x in values])
+
+    def test_samples_that_do_not_stack_are_refused(self) -> None:
+        masked: Any = numpy.ma.masked_equal
+        for cause, first, second in (("shape", [1, 2], [1]), ("shape", [1, 2], 1),
+                                     ("round", 0.5, 2**53 + 1), ("round", -1, 2**63 + 1),
+                                     ("only numbers", 1, "one"), ("only numbers", 1, None),
+                                     ("mask", [1, 2], masked([1, 2], 2))):
+            with self.subTest(cause), self.assertRaisesRegex((ValueError, TypeError),
+                                                             f"'x'.*{cause}"):
+                self.collate({"x": first}, {"x": second})
+        self.assertRaisesRegex(ValueError, "keys", self.collate, {"x": 1}, {"x": 1, "y": 2})
         self.assert_buffers(0)
 
     def test_early_end_leaks_nothing(self) -> None:
