@@ -8,9 +8,9 @@ Start with Pool.create(), Pool.open() or Pool.embedded(). A size is a number or 
 from ._batch import Batch
 from ._channel import Channel, ChannelStats, Receiver, Sender
 from ._errors import (
-    BatchError, ClosedError, DeniedError, Error, ExistsError, FullError, NoModuleError,
-    NoReceiversError, NotFoundError, RemovedError, SenderDiedError, StaleError, TimedOutError,
-    WouldBlockError,
+    BatchError, ClosedError, DeniedError, Error, ExistsError, FullError, LimitError,
+    NoModuleError, NoReceiversError, NotFoundError, RemovedError, SenderDiedError, StaleError,
+    TimedOutError, WouldBlockError,
 )
 from ._native import Buffer, handle_index
 from ._pool import Pool, PoolStats
@@ -18,9 +18,9 @@ from ._table import BufferTable, Table
 
 __all__ = [
     "Batch", "BatchError", "Buffer", "BufferTable", "Channel", "ChannelStats", "ClosedError",
-    "DeniedError", "Error", "ExistsError", "FullError", "NoModuleError", "NoReceiversError",
-    "NotFoundError", "Pool", "PoolStats", "Receiver", "RemovedError", "Sender", "SenderDiedError",
-    "StaleError", "Table", "TimedOutError", "WouldBlockError", "handle_index",
+    "DeniedError", "Error", "ExistsError", "FullError", "LimitError", "NoModuleError",
+    "NoReceiversError", "NotFoundError", "Pool", "PoolStats", "Receiver", "RemovedError", "Sender",
+    "SenderDiedError", "StaleError", "Table", "TimedOutError", "WouldBlockError", "handle_index",
 ]
 
 # Tracebacks and pickles then use the public names.

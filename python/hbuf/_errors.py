@@ -28,6 +28,10 @@ class FullError(Error):
     """The pool or table is full, or a quota is used up."""
 
 
+class LimitError(Error):
+    """A limit of this user or process is reached, which a larger pool would not help."""
+
+
 class StaleError(Error):
     """The handle names nothing any more."""
 
@@ -69,6 +73,9 @@ _CLASSES: dict[int, type[Error]] = {
     errno.EROFS: DeniedError,
     errno.ENOSPC: FullError,
     errno.EDQUOT: FullError,
+    errno.ENOBUFS: LimitError,
+    errno.ETOOMANYREFS: LimitError,
+    errno.EADDRNOTAVAIL: LimitError,
     errno.ESTALE: StaleError,
     errno.EBADF: ClosedError,
     errno.EIDRM: RemovedError,

@@ -15,6 +15,7 @@ from ._channel import Channel
 from ._closing import Closing
 from ._errors import Error, FullError
 from ._native import Buffer
+from ._passing import PassedKey, pass_key
 from ._plain import plain_view
 from ._ready import ready
 from ._table import BufferTable, Table
@@ -75,6 +76,14 @@ def _open(path: KeyPath | None, flags: int, settings: str = "", memory_fd: int =
         raise
 
 
+def _refuse_size_as_path(path: object) -> None:
+    if isinstance(path, int):
+        raise TypeError(f"the first argument is a key file's path: write size={path}")
+    if isinstance(path, str) and path.isascii() and _native.is_size(path):
+        raise ValueError(f"the first argument is a key file's path: write size={path!r}, or "
+                         f"{'./' + path!r} for a file of that name")
+
+
 def _table_flags(create: bool, exclusive: bool) -> int:
     return (_native.CREATE if create else 0) | (_native.EXCL if exclusive else 0)
 
@@ -93,6 +102,8 @@ class Pool(Closing[_native.Client]):
 
         The params are those of struct hbuf_pool_params, such as max_size="1G" or key_mode=0o660.
         """
+        if size is None:
+            _refuse_size_as_path(path)
         return cls(_open(path, _native.CREATE | (_native.EXCL if exclusive else 0),
                          _settings({"size": size, **params}), memory_fd))
 
@@ -232,10 +243,7 @@ class Pool(Closing[_native.Client]):
         except Error:
             raise TypeError("an embedded pool, or a read-only dup() of a pool with no name, "
                             "cannot go to another process") from None
-
-        from multiprocessing.reduction import DupFd
-
-        return _from_passed_fd, (DupFd(key_fd), self.readonly)
+        return _from_passed_fd, (pass_key(key_fd, self.readonly), self.readonly)
 
 
 def _new_batch(buffer: Buffer, header: bytes) -> Batch:
@@ -247,7 +255,7 @@ def _from_text(text: bytes, readonly: bool) -> Pool:
     return Pool(_native.open_text(text, _access(readonly)))
 
 
-def _from_passed_fd(passed: Any, readonly: bool) -> Pool:
+def _from_passed_fd(passed: PassedKey, readonly: bool) -> Pool:
     key_fd = passed.detach()
     try:
         return Pool.from_key_fd(key_fd, readonly=readonly)

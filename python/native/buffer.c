@@ -93,16 +93,26 @@ struct memory *buffer_use(struct buffer *buffer, const struct resource *client)
  * The view belongs to the memory, and so outlasts the buffer's close.
  *
  * numpy.ndarray(buffer=...) releases its view at once, and counts on the object
- * that it was given to keep the memory. It is known by what it asks for.
+ * that it was given to keep the memory. It is known by what it asks for. Nothing
+ * tells us when its array goes: the array's reference to us is like any other.
+ * Given a memoryview it refers to the memory instead, so the warning asks for that.
  */
 static int buffer_view(struct buffer *buffer, Py_buffer *view, int flags)
 {
-	struct memory *memory = buffer_use(buffer, NULL);
+	bool takes_no_claim = (flags & PyBUF_ANY_CONTIGUOUS) == PyBUF_ANY_CONTIGUOUS;
+	struct memory *memory;
 
 	view->obj = NULL;
+	if (takes_no_claim && buffer->memory &&
+	    PyErr_WarnEx(PyExc_RuntimeWarning,
+			 "numpy.ndarray(buffer=m) keeps the memory until m itself is deleted, "
+			 "even if m is closed or sent: write buffer=m.data",
+			 1))
+		return -1;
+	memory = buffer_use(buffer, NULL);
 	if (!memory || memory_view(memory, view, flags))
 		return -1;
-	if ((flags & PyBUF_ANY_CONTIGUOUS) == PyBUF_ANY_CONTIGUOUS && !buffer->lent) {
+	if (takes_no_claim && !buffer->lent) {
 		Py_INCREF(&memory->resource.base);
 		buffer->lent = memory;
 	}
@@ -175,8 +185,11 @@ static int buffer_set_item(PyObject *buffer, PyObject *key, PyObject *value)
 static PyObject *buffer_publish(struct buffer *buffer, PyObject *unused)
 {
 	struct memory *memory = buffer_use(buffer, NULL);
-	int ret = memory ? memory_publish(memory) : -EBADF;
+	int ret;
 
+	if (!memory || refuse_copy(memory->resource.parent))
+		return NULL;
+	ret = memory_publish(memory);
 	return ret ? raise_error(ret) : PyLong_FromUnsignedLongLong(memory->handle);
 }
 

@@ -113,12 +113,16 @@ static PyObject *client_dup(struct client *client, PyObject *args)
 {
 	struct hbuf_pool *pool, *copy = NULL;
 	unsigned int flags;
+	PyObject *result;
 	int ret;
 
 	if (!PyArg_ParseTuple(args, "I", &flags) || !(pool = resource_use(&client->resource)))
 		return NULL;
 	ret = hbuf_pool_dup(&copy, pool, flags);
-	return client_new(ret, copy, client->readonly ? HBUF_RDONLY : flags);
+	result = client_new(ret, copy, client->readonly ? HBUF_RDONLY : flags);
+	if (result)
+		((struct client *)result)->copied = client->copied;
+	return result;
 }
 
 struct allocation {
@@ -253,7 +257,8 @@ static PyObject *client_unlink_channel(struct resource *client, PyObject *args)
 {
 	const char *name, *queue;
 
-	if (!PyArg_ParseTuple(args, "sz", &name, &queue) || !resource_use(client))
+	if (!PyArg_ParseTuple(args, "sz", &name, &queue) || !resource_use(client) ||
+	    refuse_copy(client))
 		return NULL;
 	return none_or_error(hbuf_chan_unlink(client->object, name, queue));
 }
@@ -262,7 +267,7 @@ static PyObject *client_unlink_table(struct resource *client, PyObject *args)
 {
 	const char *name;
 
-	if (!PyArg_ParseTuple(args, "s", &name) || !resource_use(client))
+	if (!PyArg_ParseTuple(args, "s", &name) || !resource_use(client) || refuse_copy(client))
 		return NULL;
 	return none_or_error(hbuf_table_unlink(client->object, name));
 }

@@ -33,24 +33,32 @@ int to_u32(PyObject *arg, void *out)
 	return value <= UINT32_MAX;
 }
 
-/* A uint64_t, from a number or from text such as "64M". */
-int to_size(PyObject *arg, void *out)
+bool parse_size(const char *text, uint64_t *size)
 {
 	struct hbuf_pool_params params;
 	char setting[64];
+
+	if (strchr(text, '=') ||
+	    snprintf(setting, sizeof(setting), "size=%s", text) >= (int)sizeof(setting) ||
+	    hbuf_params_parse(&params, setting, NULL, 0))
+		return false;
+	*size = params.size;
+	return true;
+}
+
+/* A uint64_t, from a number or from text such as "64M". */
+int to_size(PyObject *arg, void *out)
+{
 	const char *text;
 
 	if (!PyUnicode_Check(arg))
 		return to_u64(arg, out);
 	if (!PyArg_Parse(arg, "s", &text))
 		return 0;
-	if (strchr(text, '=') ||
-	    snprintf(setting, sizeof(setting), "size=%s", text) >= (int)sizeof(setting) ||
-	    hbuf_params_parse(&params, setting, NULL, 0)) {
+	if (!parse_size(text, out)) {
 		PyErr_Format(PyExc_ValueError, "%R is not a size such as 4096, 64M or 1.5GiB", arg);
 		return 0;
 	}
-	*(uint64_t *)out = params.size;
 	return 1;
 }
 

@@ -32,7 +32,7 @@ PyObject *client_open_end(struct resource *client, PyObject *args)
 			      to_u32, &params.depth, to_u32, &params.senders, to_u32,
 			      &params.retries, to_u32, &params.max_queues, to_u32, &params.max_held,
 			      to_u32, &params.history) ||
-	    !resource_use(client) || !(end = object_new(end_type)))
+	    !resource_use(client) || refuse_copy(client) || !(end = object_new(end_type)))
 		return NULL;
 	ret = hbuf_chan_open(&chan, client->object, name, flags, given ? &params : NULL);
 	return end_finish(end, ret, client, chan);
@@ -50,7 +50,7 @@ PyObject *client_subscribe(struct resource *client, PyObject *args)
 	if (!PyArg_ParseTuple(args, "szIp(IO&O&O&)", &name, &queue, &flags, &given, &params.flags,
 			      to_u32, &params.depth, to_u32, &params.retries, to_u32,
 			      &params.replay) ||
-	    !resource_use(client) || !(end = object_new(end_type)))
+	    !resource_use(client) || refuse_copy(client) || !(end = object_new(end_type)))
 		return NULL;
 	ret = hbuf_subscribe(&chan, client->object, name, queue, flags, given ? &params : NULL);
 	return end_finish(end, ret, client, chan);
@@ -107,7 +107,7 @@ static PyObject *end_send(struct resource *end, PyObject *args)
 	if (!PyArg_ParseTuple(args, "O!O&OpO&", buffer_type, &buffer, to_u64, &msg.tag, &length,
 			      &keep, to_deadline, &deadline) ||
 	    (length != Py_None && !to_size(length, &len)) || !resource_use(end) ||
-	    !(memory = buffer_use(buffer, end->parent)))
+	    refuse_copy(end->parent) || !(memory = buffer_use(buffer, end->parent)))
 		return NULL;
 	if (len > memory->len)
 		return raise_error(-EMSGSIZE);
@@ -139,7 +139,8 @@ static PyObject *end_recv(struct resource *end, PyObject *timeout)
 	PyObject *result;
 	int ret;
 
-	if (!to_deadline(timeout, &deadline) || !(buffer = buffer_new()))
+	if (!to_deadline(timeout, &deadline) || refuse_copy(end->parent) ||
+	    !(buffer = buffer_new()))
 		return NULL;
 	msg = &buffer->msg;
 	ret = wait_in_turns(end, attempt_recv, msg, deadline, TURN_MS);
@@ -158,8 +159,11 @@ static PyObject *end_recv(struct resource *end, PyObject *timeout)
 
 static PyObject *end_wait(struct resource *end, attempt_fn *attempt, void *args, uint64_t deadline)
 {
-	int ret = wait_in_turns(end, attempt, args, deadline, TURN_MS);
+	int ret;
 
+	if (refuse_copy(end->parent))
+		return NULL;
+	ret = wait_in_turns(end, attempt, args, deadline, TURN_MS);
 	resource_settle(end);
 	return none_or_error(ret);
 }

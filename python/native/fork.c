@@ -34,6 +34,20 @@ static bool is_shared(const struct resource *client)
 	return hbuf_pool_features(client->object) & HBUF_FEATURE_SHARED;
 }
 
+/*
+ * Raises, and returns true, if @client is of a child's copy of an embedded pool.
+ * What it sent or stored would reach nobody, and nothing would come for it.
+ */
+bool refuse_copy(const struct resource *client)
+{
+	if (!client || !((const struct client *)client)->copied)
+		return false;
+	raise_error_saying(-EBADF,
+			   "An embedded pool serves one process, and this child of a fork has only "
+			   "a copy: share a pool from Pool.create(), or make one after the fork.");
+	return true;
+}
+
 static void for_each_client(void (*visit)(struct client *client))
 {
 	struct resource *resource;
@@ -76,6 +90,7 @@ static void inherit(struct client *client)
 	bool shared = is_shared(&client->resource);
 	struct resource *child;
 
+	client->copied = !shared;
 	/* The threads that were waiting do not exist here. */
 	client->resource.waits = 0;
 	LIST_FOREACH(child, &client->resource.children, sibling) {

@@ -9,18 +9,23 @@ PyObject *check_array;
 static PyObject *make_error;
 
 /* Leaves alone an exception that is on its way already, such as a signal handler's. */
-PyObject *raise_error(int err)
+PyObject *raise_error_saying(int err, const char *sentence)
 {
 	PyObject *error;
 
 	if (PyErr_Occurred())
 		return NULL;
-	error = PyObject_CallFunction(make_error, "is", -err, hbuf_strerror(err));
+	error = PyObject_CallFunction(make_error, "is", -err, sentence);
 	if (error) {
 		PyErr_SetObject((PyObject *)Py_TYPE(error), error);
 		Py_DECREF(error);
 	}
 	return NULL;
+}
+
+PyObject *raise_error(int err)
+{
+	return raise_error_saying(err, hbuf_strerror(err));
 }
 
 PyObject *none_or_error(int ret)
@@ -33,6 +38,14 @@ static PyObject *sentence(PyObject *module, PyObject *args)
 	int err;
 
 	return PyArg_ParseTuple(args, "i", &err) ? PyUnicode_FromString(hbuf_strerror(err)) : NULL;
+}
+
+static PyObject *is_size(PyObject *module, PyObject *arg)
+{
+	const char *text;
+	uint64_t size;
+
+	return PyArg_Parse(arg, "s", &text) ? PyBool_FromLong(parse_size(text, &size)) : NULL;
 }
 
 static PyObject *handle_index(PyObject *module, PyObject *arg)
@@ -48,6 +61,7 @@ static PyMethodDef functions[] = {
 	{ "open_text", open_text, METH_VARARGS, NULL },
 	{ "private_table", private_table, METH_VARARGS, NULL },
 	{ "announce_fork", announce_fork, METH_O, NULL },
+	{ "is_size", is_size, METH_O, NULL },
 	{ "strerror", sentence, METH_VARARGS, NULL },
 	{ "handle_index", handle_index, METH_O,
 	  "handle_index($module, handle, /)\n--\n\nThe index of a table's entry." },

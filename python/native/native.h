@@ -44,11 +44,13 @@ struct resource {
  * struct client - a struct hbuf_pool
  * @resource: its children are ends, tables and memory
  * @readonly: its memory cannot be written
+ * @copied: its pool is embedded, and this process has only the copy that fork() made
  * @keeper_fd: during a fork, the client that stands in for the child; or -1
  */
 struct client {
 	struct resource resource;
 	bool readonly;
+	bool copied;
 	int keeper_fd;
 };
 
@@ -89,10 +91,12 @@ extern PyTypeObject *client_type, *memory_type, *buffer_type, *end_type, *table_
 /* module.c */
 extern PyObject *check_array;
 
+PyObject *raise_error_saying(int err, const char *sentence);
 PyObject *raise_error(int err);
 PyObject *none_or_error(int ret);
 
-/* convert.c: for the "O&" format. */
+/* convert.c: all but the first are for the "O&" format. */
+bool parse_size(const char *text, uint64_t *size);
 int to_u32(PyObject *arg, void *out);
 int to_u64(PyObject *arg, void *out);
 int to_size(PyObject *arg, void *out);
@@ -144,6 +148,7 @@ PyObject *private_table(PyObject *module, PyObject *args);
 extern unsigned long fork_depth;
 
 int watch_forks(void);
+bool refuse_copy(const struct resource *client);
 PyObject *announce_fork(PyObject *module, PyObject *coming);
 
 #endif

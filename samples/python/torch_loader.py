@@ -20,7 +20,7 @@ import hbuf
 def column(name: str, values: Sequence[Any]) -> tuple[list[Any], numpy.dtype[Any]]:
     """One field of every sample, as arrays of one shape, and a dtype that holds them all."""
     rows = [numpy.asanyarray(value) for value in values]
-    if any(numpy.ma.is_masked(row) for row in rows):
+    if any(map(numpy.ma.is_masked, rows)):
         raise ValueError(f"{name!r} is a masked array, and a tensor has no mask")
     shapes = {row.shape for row in rows}
     if len(shapes) > 1:

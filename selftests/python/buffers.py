@@ -1,10 +1,14 @@
 # SPDX-License-Identifier: MIT
 """Pools and buffers, and how long an array keeps its memory."""
 
+import contextlib
 import ctypes
 import errno
 import io
+import os
 import pickle
+import tempfile
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -12,6 +16,13 @@ import numpy
 
 import hbuf
 from common import MIB, PoolTest
+from hbuf import _errors
+
+
+def bare_ndarray(buffer: Any) -> Any:
+    with warnings.catch_warnings(action="ignore"):
+        return numpy.ndarray(len(buffer), "u1", buffer)
+
 
 # Each way to look at a buffer keeps it by other means.
 VIEWS: dict[str, Callable[[Any], Any]] = {
@@ -19,7 +30,7 @@ VIEWS: dict[str, Callable[[Any], Any]] = {
     "slice": lambda buffer: buffer[:],
     "frombuffer": lambda buffer: numpy.frombuffer(buffer, "u1"),
     "asarray": numpy.asarray,
-    "ndarray": lambda buffer: numpy.ndarray(len(buffer), "u1", buffer),
+    "ndarray": bare_ndarray,
     "ndarray of a view": lambda buffer: numpy.ndarray(len(buffer), "u1", buffer.data),
     "view of an array": lambda buffer: numpy.frombuffer(buffer, "u1")[::1],
     "ctypes": lambda buffer: (ctypes.c_ubyte * len(buffer)).from_buffer(buffer),
@@ -45,6 +56,20 @@ class Pools(PoolTest):
         self.assertRaisesRegex(ValueError, "names no parameter", self.new_pool, colour=1)
         self.assertRaisesRegex(ValueError, "one value", self.new_pool, size="1M,quota=1K")
         self.assertRaisesRegex(TypeError, "Pool.create", hbuf.Pool, "/run/key")
+
+    def test_size_is_not_taken_for_a_path(self) -> None:
+        self.enterContext(contextlib.chdir(self.enterContext(tempfile.TemporaryDirectory())))
+        for size in ("1G", "1.5 GiB", "64m", "4096"):
+            self.assertRaisesRegex(ValueError, f"write size='{size}'", hbuf.Pool.create, size)
+        self.assertRaisesRegex(TypeError, "write size=4096", hbuf.Pool.create, 4096)
+        self.assertEqual(os.listdir(), [])
+
+    def test_limits_are_not_a_full_pool(self) -> None:
+        """alloc_async() waits after a FullError, for space that would not help with these."""
+        for number in (errno.ENOBUFS, errno.ETOOMANYREFS, errno.EADDRNOTAVAIL):
+            error = _errors.make_error(number, "")
+            self.assertIsInstance(error, hbuf.LimitError)
+            self.assertNotIsInstance(error, hbuf.FullError)
 
     def test_errors_have_errno_and_sentence(self) -> None:
         with self.assertRaises(hbuf.Error) as caught:
@@ -93,7 +118,7 @@ class Pools(PoolTest):
         self.assertTrue(reader.readonly)
         self.assertRaises(hbuf.DeniedError, reader.alloc, 1)
         self.assertRaises(TypeError, theirs.__setitem__, 0, 1)
-        for array in (numpy.frombuffer(theirs, "u1"), numpy.ndarray(4, "u1", theirs)):
+        for array in (numpy.frombuffer(theirs, "u1"), bare_ndarray(theirs)):
             self.assertRaises(ValueError, array.setflags, write=True)
 
 
@@ -127,6 +152,18 @@ class Buffers(PoolTest):
         calls: list[Any] = [memoryview, bytes, len, hbuf.Buffer.publish, self.tx.send]
         for call in calls:
             self.assertRaises(hbuf.ClosedError, call, buffer)
+
+    def test_memory_goes_with_the_view_or_there_is_a_warning(self) -> None:
+        for name in VIEWS.keys() - {"ndarray"}:
+            with self.subTest(name), warnings.catch_warnings(action="error"):
+                with self.pool.alloc(8) as buffer:
+                    view = VIEWS[name](buffer)
+                del view
+                self.assert_buffers(0)
+        bare: Any = self.pool.alloc(8)
+        with self.assertWarnsRegex(RuntimeWarning, "write buffer=m.data") as caught:
+            numpy.ndarray(8, "u1", bare)
+        self.assertEqual(caught.filename, __file__)
 
     def test_handles(self) -> None:
         with self.pool.copy(b"named") as buffer:

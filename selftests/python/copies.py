@@ -50,8 +50,8 @@ class Copies(PoolTest):
             with self.subTest(copy.__name__):
                 self.assertRaisesRegex(ValueError, "mask would be lost", copy, masked)
         for value in ([masked, masked], ([masked],), Converts(masked), ma.masked):
-            for copy in (self.as_batch, self.into_batch):
-                self.assertRaisesRegex(hbuf.BatchError, "'a' is a masked array", copy, value)
+            self.assertRaisesRegex(hbuf.BatchError, "'a' is a masked", self.as_batch, value)
+            self.assertRaisesRegex(hbuf.BatchError, "'a' is a masked", self.into_batch, value)
         self.assertRaisesRegex(ValueError, "mask would be lost", self.pool.copy,
                                ma.array([(1, 2)], "u1,u1", mask=[(False, True)]))
         self.assert_buffers(0)
@@ -104,6 +104,7 @@ class Copies(PoolTest):
                 self.assertRaisesRegex(hbuf.BatchError, "not fit", self.into_batch, value, dtype)
 
     def test_assignment_converts_what_fits(self) -> None:
-        for value, dtype in (([-128, 127], "i1"), ([2**64 - 1, 1], "u8"), ([0.5], "f2"), ([], "u1"),
-                             (numpy.array(["ab"], "U9"), "U2")):
+        cases: dict[str, Any] = {"i1": [-128, 127], "u8": [2**64 - 1, 1], "f2": [0.5], "u1": [],
+                                 "U2": numpy.array(["ab"], "U9")}
+        for dtype, value in cases.items():
             self.assertEqual(self.into_batch(value, dtype).tolist(), list(value))

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: MIT
 """What needs the module: key files, fork, spawn and death."""
 
+import contextlib
 import multiprocessing
 import os
 import pathlib
@@ -9,12 +10,15 @@ import signal
 import subprocess
 import sys
 import tempfile
+import unittest
 from typing import Any
 
 import hbuf
 from common import MIB, PATIENCE, PoolTest, blocked, in_child
+from hbuf import _passing
 
 SAMPLES = pathlib.Path(__file__).parents[2] / "samples/python"
+NOBODY = 65534
 
 
 def greet(*channels: hbuf.Channel) -> None:
@@ -58,6 +62,61 @@ class Processes(PoolTest):
             self.assertTrue(pickle.loads(pickled).readonly)
         with hbuf.Pool.create(self.key, size="2M"):
             self.assertRaises(hbuf.StaleError, pickle.loads, pickled)
+
+    def test_pickle_of_an_unnamed_pool_holds_nothing(self) -> None:
+        descriptors = os.listdir("/proc/self/fd")
+        pickles = [pickle.dumps(self.channel) for _ in range(3)]
+        self.assertEqual(os.listdir("/proc/self/fd"), descriptors)
+        for tag in range(2):
+            channel = pickle.loads(pickles[0])
+            channel.sender().send(channel.pool.alloc(1), tag)
+            self.assertEqual(self.rx.recv(0).tag, tag)
+        del channel
+        self.assertEqual(os.listdir("/proc/self/fd"), descriptors)
+        self.assertRaisesRegex(hbuf.StaleError, "has closed it", pickle.loads,
+                               pickle.dumps(hbuf.Pool.create(size="2M")))
+
+    def test_unnamed_pool_goes_to_a_running_process(self) -> None:
+        here, there = multiprocessing.Pipe()
+
+        def child() -> None:
+            here.close()
+            greet(there.recv())
+            self.assertTrue(there.recv().readonly)
+
+        pid = in_child(child)
+        pool = self.new_pool(size="2M")
+        with here, there, open(f"/proc/self/fd/{pool.key_fd()}") as key:
+            here.send(pool.dup().channel("late"))
+            here.send(hbuf.Pool.from_key_fd(key.fileno()))
+            self.assert_child_passed(pid)
+        self.assertEqual(bytes(pool.channel("late").receiver().recv(0)), b"hello")
+
+    @unittest.skipIf(os.geteuid(), "only root can change its user")
+    def test_key_is_passed_after_setuid(self) -> None:
+        """The kernel then keeps even this user's other processes out of /proc/PID/fd."""
+        here, there = multiprocessing.Pipe()
+
+        def loader() -> None:
+            here.close()
+            os.setuid(NOBODY)
+            passed, inode = there.recv()
+            self.assertEqual(os.fstat(passed.detach()).st_ino, inode)
+
+        def pickler() -> None:
+            pid = in_child(loader)
+            key_fd = self.new_pool(size="2M").key_fd()
+            os.setuid(NOBODY)
+            here.send((_passing.pass_key(key_fd, False), os.fstat(key_fd).st_ino))
+            self.assert_child_passed(pid)
+
+        with here, there:
+            self.assert_child_passed(in_child(pickler))
+
+    def test_size_as_a_files_name(self) -> None:
+        with contextlib.chdir(self.key.parent), hbuf.Pool.create("1G", size="2M"):
+            for pool in (hbuf.Pool.create("./1G"), hbuf.Pool.create(pathlib.Path("1G"))):
+                self.assertEqual(pool.stats().max_size, 2 * MIB)
 
     def test_multiprocessing(self) -> None:
         named = self.enterContext(hbuf.Pool.create(self.key, size="2M"))

@@ -45,9 +45,10 @@ class Torch(PoolTest):
         return batch
 
     def test_mixed_dtypes_keep_their_values(self) -> None:
-        for values in ([numpy.int32(1), numpy.int64(2**32 + 5)], [numpy.float32(1), 0.1], [1, 0.5],
-                       [True, 2], [numpy.uint8(200), numpy.int8(-1)], [1.0, 1j],
-                       [numpy.array(1, ">i4"), numpy.array(2, ">i4")]):
+        cases: list[list[Any]] = [
+            [numpy.int32(1), numpy.int64(2**32 + 5)], [numpy.float32(1), 0.1], [1, 0.5], [True, 2],
+            [numpy.uint8(200), numpy.int8(-1)], [1.0, 1j], [numpy.array(1, ">i4")] * 2]
+        for values in cases:
             with self.subTest(values):
                 self.assertEqual(self.collate(*({"x": x} for x in values))["x"].tolist(),
                                  [numpy.asarray(x).item() for x in values])
