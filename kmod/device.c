@@ -19,14 +19,19 @@
 #include "user.h"
 
 /**
- * struct hbuf_client_file - a client's descriptor
- * @client: NULL until attached, and then never changed
- * @key: the name of its pool
+ * struct hbuf_client_file - what a client's descriptor shares with its weak ones
+ * @kref: one for each of those files
+ * @users: keeps the client alive: one for its own file, and one for each call
+ *	that is under way on a weak one
+ * @client: NULL until attached, and then never changed; we have a kref on it
+ * @key: the name of its pool. The live client and each weak file have a reference.
  * @attach_lock: serialises attempts to attach
  * @watch: for the client's notices; under the pool's lock
  * @pollers: those who poll for them
  */
 struct hbuf_client_file {
+	struct kref kref;
+	refcount_t users;
 	struct hbk_client *client;
 	struct hbuf_key *key;
 	struct mutex attach_lock;	/* see above */
@@ -34,7 +39,7 @@ struct hbuf_client_file {
 	wait_queue_head_t pollers;
 };
 
-static const struct file_operations hbuf_fops;
+static const struct file_operations hbuf_fops, hbuf_weak_fops;
 
 static struct hbk_client *hbuf_file_client(struct file *file)
 {
@@ -44,10 +49,16 @@ static struct hbk_client *hbuf_file_client(struct file *file)
 	return smp_load_acquire(&cf->client);
 }
 
-/* The client behind any file, for as long as the caller has that; or an ERR_PTR(). */
+/*
+ * The client behind any file, or an ERR_PTR(). Its struct and its pool last for as long
+ * as the caller has the file. Behind a weak one it may die meanwhile.
+ */
 struct hbk_client *hbuf_client_of(struct file *file)
 {
-	if (file->f_op != &hbuf_fops)
+	struct hbuf_client_file *cf = file->private_data;
+
+	if ((file->f_op != &hbuf_fops && file->f_op != &hbuf_weak_fops) ||
+	    !refcount_read(&cf->users))
 		return ERR_PTR(-EBADF);
 	return hbuf_file_client(file) ?: ERR_PTR(-ENOTCONN);
 }
@@ -65,6 +76,8 @@ static struct hbuf_client_file *hbuf_client_file_create(void)
 	struct hbuf_client_file *cf = kzalloc(sizeof(*cf), HBK_GFP);
 
 	if (cf) {
+		kref_init(&cf->kref);
+		refcount_set(&cf->users, 1);
 		mutex_init(&cf->attach_lock);
 		INIT_LIST_HEAD(&cf->watch.link);
 		cf->watch.wake = hbuf_client_wake;
@@ -73,15 +86,35 @@ static struct hbuf_client_file *hbuf_client_file_create(void)
 	return cf;
 }
 
-static void hbuf_client_file_destroy(struct hbuf_client_file *cf)
+static void hbuf_client_file_free(struct kref *kref)
 {
-	if (cf->client) {
-		/* The name goes first: whoever sees this death may want it for a new pool. */
-		hbuf_key_put(cf->key);
-		hbk_client_close(cf->client);
-	}
+	struct hbuf_client_file *cf = container_of(kref, struct hbuf_client_file, kref);
+
+	if (cf->client)
+		hbk_client_put(cf->client);
 	mutex_destroy(&cf->attach_lock);
 	kfree(cf);
+}
+
+static void hbuf_client_unuse(struct hbuf_client_file *cf)
+{
+	if (!refcount_dec_and_test(&cf->users))
+		return;
+	/* The name goes first: whoever sees this death may want it for a new pool. */
+	hbuf_key_put(cf->key);
+	kref_get(&cf->client->kref);
+	hbk_client_close(cf->client);
+}
+
+static void hbuf_client_file_close(struct hbuf_client_file *cf)
+{
+	if (cf->client) {
+		hbk_lock(cf->client->pool);
+		hbk_shut_down(cf->client);
+		hbk_unlock(cf->client->pool);
+		hbuf_client_unuse(cf);
+	}
+	kref_put(&cf->kref, hbuf_client_file_free);
 }
 
 static int hbuf_open(struct inode *inode, struct file *file)
@@ -95,7 +128,20 @@ static int hbuf_open(struct inode *inode, struct file *file)
 
 static int hbuf_release(struct inode *inode, struct file *file)
 {
-	hbuf_client_file_destroy(file->private_data);
+	hbuf_client_file_close(file->private_data);
+	return 0;
+}
+
+/*
+ * A ring's pending poll holds the file, even if its process has died and only a child
+ * has the ring. Woken, it finds that its task is exiting, and lets go.
+ */
+static int hbuf_flush(struct file *file, fl_owner_t owner)
+{
+	struct hbuf_client_file *cf = file->private_data;
+
+	if (current->flags & PF_EXITING)
+		wake_up_interruptible_all(&cf->pollers);
 	return 0;
 }
 
@@ -119,42 +165,63 @@ static noinline int hbuf_attach(struct hbuf_client_file *cf, void __user *arg)
 	return PTR_ERR_OR_ZERO(client);
 }
 
-static int hbuf_clone(struct hbuf_client_file *parent, bool rdonly)
+/* On success the new file has taken over the caller's references to @cf. */
+static int hbuf_client_fd(const struct file_operations *fops, struct hbuf_client_file *cf)
 {
-	struct hbuf_client_file *cf = hbuf_client_file_create();
-	struct hbk_client *client;
+	int fd = get_unused_fd_flags(O_CLOEXEC);
 	struct file *file;
-	int fd, ret;
 
-	if (!cf)
-		return -ENOMEM;
-	client = hbk_client_create(parent->client->pool, parent->client->writable && !rdonly);
-	if (IS_ERR(client)) {
-		ret = PTR_ERR(client);
-		goto destroy;
-	}
-	hbuf_key_get(parent->key);
-	cf->key = parent->key;
-	cf->client = client;
-
-	fd = get_unused_fd_flags(O_CLOEXEC);
-	if (fd < 0) {
-		ret = fd;
-		goto destroy;
-	}
-	file = anon_inode_getfile("[hbuf]", &hbuf_fops, cf, O_RDWR);
+	if (fd < 0)
+		return fd;
+	file = anon_inode_getfile("[hbuf]", fops, cf, O_RDWR);
 	if (IS_ERR(file)) {
-		ret = PTR_ERR(file);
-		goto put_fd;
+		put_unused_fd(fd);
+		return PTR_ERR(file);
 	}
 	hbuf_file_make_stream(file);
 	fd_install(fd, file);
 	return fd;
+}
 
-put_fd:
-	put_unused_fd(fd);
-destroy:
-	hbuf_client_file_destroy(cf);
+static int hbuf_clone(struct hbuf_client_file *parent, bool rdonly)
+{
+	struct hbuf_client_file *cf = hbuf_client_file_create();
+	struct hbk_client *client;
+	int ret;
+
+	if (!cf)
+		return -ENOMEM;
+	client = hbk_client_create(parent->client->pool, parent->client->writable && !rdonly);
+	ret = PTR_ERR_OR_ZERO(client);
+	if (!ret) {
+		hbuf_key_get(parent->key);
+		cf->key = parent->key;
+		cf->client = client;
+		ret = hbuf_client_fd(&hbuf_fops, cf);
+	}
+	if (ret < 0)
+		hbuf_client_file_close(cf);
+	return ret;
+}
+
+static void hbuf_weak_put(struct hbuf_client_file *cf)
+{
+	hbuf_key_put(cf->key);
+	hbk_uncharge(&cf->client->pool->budget, HBK_FILE_COST);
+	kref_put(&cf->kref, hbuf_client_file_free);
+}
+
+static int hbuf_weak_fd(struct hbuf_client_file *cf)
+{
+	int ret = hbk_charge(&cf->client->pool->budget, HBK_FILE_COST);
+
+	if (ret)
+		return ret;
+	kref_get(&cf->kref);
+	hbuf_key_get(cf->key);
+	ret = hbuf_client_fd(&hbuf_weak_fops, cf);
+	if (ret < 0)
+		hbuf_weak_put(cf);
 	return ret;
 }
 
@@ -170,6 +237,8 @@ static noinline int hbuf_new_fd(struct hbuf_client_file *cf, unsigned int cmd, v
 		return hbuf_end_fd(cf->client, args.value);
 	if (args.value)
 		return -EINVAL;
+	if (cmd == HBUF_IOC_WEAK_FD)
+		return hbuf_weak_fd(cf);
 	return cmd == HBUF_IOC_CLONE ? hbuf_clone(cf, args.flags) : hbuf_hold_fd(cf->client);
 }
 
@@ -199,6 +268,7 @@ static long hbuf_ioctl(struct file *file, unsigned int cmd, unsigned long addres
 	case HBUF_IOC_CLONE:
 	case HBUF_IOC_END_FD:
 	case HBUF_IOC_HOLD:
+	case HBUF_IOC_WEAK_FD:
 		return hbuf_new_fd(file->private_data, cmd, arg);
 	case HBUF_IOC_EXPORT:
 		return hbuf_export(client, arg);
@@ -207,11 +277,8 @@ static long hbuf_ioctl(struct file *file, unsigned int cmd, unsigned long addres
 	}
 }
 
-/*
- * A command never waits: io_uring cannot cancel one that does. It completes
- * itself because Linux 6.1 takes a positive return for a failure.
- */
-static int hbuf_uring_cmd(struct io_uring_cmd *cmd, unsigned int issue_flags)
+/* A command never waits: io_uring cannot cancel one that does. */
+static int hbuf_uring_run(struct io_uring_cmd *cmd)
 {
 	const struct hbuf_ops *payload = hbuf_uring_payload(cmd);
 	struct hbk_client *client = hbuf_file_client(cmd->file);
@@ -234,8 +301,21 @@ static int hbuf_uring_cmd(struct io_uring_cmd *cmd, unsigned int issue_flags)
 	ret = hbk_run_ops(client, &batch, &done, 0);
 	if (ret == -ERESTARTSYS)
 		ret = -EINTR;
-	hbuf_uring_done(cmd, done ?: ret, issue_flags);
+	return done ?: ret;
+}
+
+/* It completes itself because Linux 6.1 takes a positive return for a failure. */
+static int hbuf_uring_finish(struct io_uring_cmd *cmd, int ret, unsigned int issue_flags)
+{
+	if (ret < 0)
+		return ret;
+	hbuf_uring_done(cmd, ret, issue_flags);
 	return -EIOCBQUEUED;
+}
+
+static int hbuf_uring_cmd(struct io_uring_cmd *cmd, unsigned int issue_flags)
+{
+	return hbuf_uring_finish(cmd, hbuf_uring_run(cmd), issue_flags);
 }
 
 static int hbuf_mmap_object(struct hbk_client *client, struct vm_area_struct *vma, u64 kind, u32 id)
@@ -255,12 +335,12 @@ static int hbuf_mmap_object(struct hbk_client *client, struct vm_area_struct *vm
 /* The pool's lock nests inside mmap_lock, which is why nothing may fault under it. */
 static int hbuf_mmap(struct file *file, struct vm_area_struct *vma)
 {
-	struct hbk_client *client = hbuf_file_client(file);
+	struct hbk_client *client = hbuf_client_of(file);
 	u64 offset = (u64)vma->vm_pgoff << PAGE_SHIFT;
 	int ret;
 
-	if (!client)
-		return -ENOTCONN;
+	if (IS_ERR(client))
+		return PTR_ERR(client);
 	if (!(vma->vm_flags & VM_MAYSHARE) || !IS_ALIGNED(offset, BIT(HBUF_MMAP_ID_SHIFT)))
 		return -EINVAL;
 
@@ -272,10 +352,10 @@ static int hbuf_mmap(struct file *file, struct vm_area_struct *vma)
 		return hbuf_memory_mmap(client->pool->memory, vma);
 	}
 
-	mutex_lock(&client->pool->lock);
+	hbk_lock(client->pool);
 	ret = hbuf_mmap_object(client, vma, offset >> HBUF_MMAP_KIND_SHIFT,
 			       offset % BIT_ULL(HBUF_MMAP_KIND_SHIFT) >> HBUF_MMAP_ID_SHIFT);
-	mutex_unlock(&client->pool->lock);
+	hbk_unlock(client->pool);
 	return ret;
 }
 
@@ -288,9 +368,12 @@ static ssize_t hbuf_read(struct kiocb *iocb, struct iov_iter *to)
 		return -ENOTCONN;
 	if (iov_iter_count(to) < sizeof(struct hbuf_notice))
 		return -EINVAL;
-	mutex_lock(&client->pool->lock);
+	hbk_lock(client->pool);
 	ret = hbk_read_notices(client, to, false, hbuf_iocb_deadline(iocb));
-	mutex_unlock(&client->pool->lock);
+	/* Or a ring would poll again, and keep the file. */
+	if (ret == -EAGAIN && client->shut_down)
+		ret = -EBADF;
+	hbk_unlock(client->pool);
 	return ret < 0 ? ret : ret * sizeof(struct hbuf_notice);
 }
 
@@ -298,16 +381,18 @@ static __poll_t hbuf_poll(struct file *file, poll_table *table)
 {
 	struct hbk_client *client = hbuf_file_client(file);
 	struct hbuf_client_file *cf = file->private_data;
-	bool due;
+	__poll_t events;
 
 	if (!client)
 		return EPOLLERR;
 	poll_wait(file, &cf->pollers, table);
-	mutex_lock(&client->pool->lock);
+	hbk_lock(client->pool);
 	hbk_watch_add(&client->notices, &cf->watch, false);
-	due = hbk_notice_due(client);
-	mutex_unlock(&client->pool->lock);
-	return due ? EPOLLIN | EPOLLRDNORM : 0;
+	events = hbk_notice_due(client) ? EPOLLIN | EPOLLRDNORM : 0;
+	if (client->shut_down)
+		events |= EPOLLHUP;
+	hbk_unlock(client->pool);
+	return events;
 }
 
 static void hbuf_show_fdinfo(struct seq_file *m, struct file *file)
@@ -322,12 +407,62 @@ static void hbuf_show_fdinfo(struct seq_file *m, struct file *file)
 static const struct file_operations hbuf_fops = {
 	.owner = THIS_MODULE,
 	.open = hbuf_open,
+	.flush = hbuf_flush,
 	.release = hbuf_release,
 	.unlocked_ioctl = hbuf_ioctl,
 	.compat_ioctl = compat_ptr_ioctl,
 	.uring_cmd = hbuf_uring_cmd,
 	.mmap = hbuf_mmap,
 	.read_iter = hbuf_read,
+	.poll = hbuf_poll,
+	.show_fdinfo = hbuf_show_fdinfo,
+};
+
+/* The result of @call, during which the client of a weak file cannot die. */
+#define HBUF_WHILE_ALIVE(file, call)					\
+	({								\
+		struct hbuf_client_file *cf_ = (file)->private_data;	\
+		long ret_ = -EBADF;					\
+									\
+		if (refcount_inc_not_zero(&cf_->users)) {		\
+			ret_ = (call);					\
+			hbuf_client_unuse(cf_);				\
+		}							\
+		ret_;							\
+	})
+
+static long hbuf_weak_ioctl(struct file *file, unsigned int cmd, unsigned long address)
+{
+	if (cmd == HBUF_IOC_CLONE)
+		return hbuf_ioctl(file, cmd, address);
+	return HBUF_WHILE_ALIVE(file, hbuf_ioctl(file, cmd, address));
+}
+
+static int hbuf_weak_uring_cmd(struct io_uring_cmd *cmd, unsigned int issue_flags)
+{
+	return hbuf_uring_finish(cmd, HBUF_WHILE_ALIVE(cmd->file, hbuf_uring_run(cmd)),
+				 issue_flags);
+}
+
+static ssize_t hbuf_weak_read(struct kiocb *iocb, struct iov_iter *to)
+{
+	return HBUF_WHILE_ALIVE(iocb->ki_filp, hbuf_read(iocb, to));
+}
+
+static int hbuf_weak_release(struct inode *inode, struct file *file)
+{
+	hbuf_weak_put(file->private_data);
+	return 0;
+}
+
+static const struct file_operations hbuf_weak_fops = {
+	.owner = THIS_MODULE,
+	.release = hbuf_weak_release,
+	.unlocked_ioctl = hbuf_weak_ioctl,
+	.compat_ioctl = compat_ptr_ioctl,
+	.uring_cmd = hbuf_weak_uring_cmd,
+	.mmap = hbuf_mmap,
+	.read_iter = hbuf_weak_read,
 	.poll = hbuf_poll,
 	.show_fdinfo = hbuf_show_fdinfo,
 };

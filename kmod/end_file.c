@@ -51,11 +51,11 @@ static void hbuf_end_pass_on(struct work_struct *work)
 	struct hbuf_end_file *ef = container_of(work, struct hbuf_end_file, pass_on.work);
 	struct hbk_end *end;
 
-	mutex_lock(&ef->client->pool->lock);
+	hbk_lock(ef->client->pool);
 	end = hbuf_file_end(ef);
 	if (!IS_ERR(end) && hbk_end_poll(end) == HBK_READY)
 		hbk_wake_all(hbk_end_waitq(end));
-	mutex_unlock(&ef->client->pool->lock);
+	hbk_unlock(ef->client->pool);
 }
 
 static __poll_t hbuf_end_events(struct hbk_end *end)
@@ -77,13 +77,13 @@ static __poll_t hbuf_end_poll(struct file *file, poll_table *table)
 	struct hbk_end *end;
 
 	poll_wait(file, &ef->pollers, table);
-	mutex_lock(&ef->client->pool->lock);
+	hbk_lock(ef->client->pool);
 	end = hbuf_file_end(ef);
 	if (!IS_ERR(end)) {
 		events = hbuf_end_events(end);
 		hbk_watch_add(hbk_end_waitq(end), &ef->desc.watch, !events);
 	}
-	mutex_unlock(&ef->client->pool->lock);
+	hbk_unlock(ef->client->pool);
 	return events;
 }
 
@@ -94,9 +94,9 @@ static ssize_t hbuf_end_read(struct kiocb *iocb, struct iov_iter *to)
 
 	if (iov_iter_count(to) < sizeof(struct hbuf_message))
 		return -EINVAL;
-	mutex_lock(&ef->client->pool->lock);
+	hbk_lock(ef->client->pool);
 	ret = hbk_receive(ef->client, ef->desc.id, to, hbuf_iocb_deadline(iocb));
-	mutex_unlock(&ef->client->pool->lock);
+	hbk_unlock(ef->client->pool);
 	return ret < 0 ? ret : ret * sizeof(struct hbuf_message);
 }
 
@@ -111,9 +111,9 @@ static int hbuf_end_write_one(struct hbuf_end_file *ef, struct iov_iter *from, u
 	if (message.flags && !message.handle)
 		return -EINVAL;
 
-	mutex_lock(&ef->client->pool->lock);
+	hbk_lock(ef->client->pool);
 	ret = hbk_send(ef->client, ef->desc.id, &message, deadline);
-	mutex_unlock(&ef->client->pool->lock);
+	hbk_unlock(ef->client->pool);
 	return ret;
 }
 
@@ -141,10 +141,10 @@ static int hbuf_end_release(struct inode *inode, struct file *file)
 {
 	struct hbuf_end_file *ef = file->private_data;
 
-	mutex_lock(&ef->client->pool->lock);
+	hbk_lock(ef->client->pool);
 	if (ef->desc.id)
 		hbk_end_close(ef->client, ef->desc.id, false);
-	mutex_unlock(&ef->client->pool->lock);
+	hbk_unlock(ef->client->pool);
 
 	cancel_delayed_work_sync(&ef->pass_on);
 	hbk_client_put(ef->client);
@@ -196,7 +196,7 @@ static int hbuf_end_link(struct hbuf_end_file *ef, u32 id)
 	struct hbk_end *end;
 	int ret = 0;
 
-	mutex_lock(&ef->client->pool->lock);
+	hbk_lock(ef->client->pool);
 	end = hbk_end_find(ef->client, id, HBK_END_ANY);
 	if (IS_ERR(end)) {
 		ret = PTR_ERR(end);
@@ -206,7 +206,7 @@ static int hbuf_end_link(struct hbuf_end_file *ef, u32 id)
 		end->desc = &ef->desc;
 		ef->desc.id = id;
 	}
-	mutex_unlock(&ef->client->pool->lock);
+	hbk_unlock(ef->client->pool);
 	return ret;
 }
 

@@ -40,13 +40,15 @@ void hbuf_show_client(struct seq_file *m, struct hbk_client *client, const struc
 	hbuf_show_number(m, "key-ino", key->i_ino);
 	seq_printf(m, "hbuf-rights:\t%s\n", client->writable ? "rw" : "ro");
 
-	mutex_lock(&pool->lock);
+	hbk_lock(pool);
 	hbuf_show_holdings(m, client);
-	hbuf_show_number(m, "quota", client->account->quota);
-	hbuf_show_number(m, "quota-used", client->account->used);
+	if (client->account) {
+		hbuf_show_number(m, "quota", client->account->quota);
+		hbuf_show_number(m, "quota-used", client->account->used);
+	}
 	hbuf_show_number(m, "pool-committed", pool->heap.committed);
 	hbuf_show_number(m, "pool-allocated", pool->used);
-	mutex_unlock(&pool->lock);
+	hbk_unlock(pool);
 }
 
 static void hbuf_show_open_end(struct seq_file *m, const struct hbk_end *end)
@@ -71,19 +73,19 @@ void hbuf_show_end(struct seq_file *m, struct hbk_client *client, const struct h
 	struct hbk_end *end;
 
 	hbuf_show_ids(m, client);
-	mutex_lock(&client->pool->lock);
+	hbk_lock(client->pool);
 	end = hbk_end_find(client, desc->id, HBK_END_ANY);
 	if (IS_ERR(end))
 		seq_printf(m, "hbuf-end:\t%s\n", PTR_ERR(end) == -EIDRM ? "removed" : "closed");
 	else
 		hbuf_show_open_end(m, end);
-	mutex_unlock(&client->pool->lock);
+	hbk_unlock(client->pool);
 }
 
 void hbuf_show_hold(struct seq_file *m, const struct hbk_hold *hold)
 {
 	hbuf_show_ids(m, hold->client);
-	mutex_lock(&hold->client->pool->lock);
+	hbk_lock(hold->client->pool);
 	hbuf_show_holdings(m, hold->client);
-	mutex_unlock(&hold->client->pool->lock);
+	hbk_unlock(hold->client->pool);
 }

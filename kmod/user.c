@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
-/* How many pools each user has, and how much memory they pin. */
+/* Each user's limits: on pools, on the memory that they pin, and on their records. */
 #include <linux/capability.h>
 #include <linux/cred.h>
 #include <linux/hashtable.h>
@@ -7,20 +7,27 @@
 #include <linux/moduleparam.h>
 #include <linux/user_namespace.h>
 
-#include "core/base.h"
+#include "core/host.h"
 #include "user.h"
 
-/* Lasts for as long as the user has a pool. */
-struct hbuf_user {
+/* hbuf_users_lock guards all but @record_bytes, which changes under pools' locks. */
+struct hbk_user {
 	struct hlist_node node;
 	kuid_t uid;
+	unsigned long refs;
 	unsigned int pools;
 	unsigned long pages;
+	atomic_long_t record_bytes;
 };
 
 static unsigned long max_user_mib;
 module_param(max_user_mib, ulong, 0644);
 MODULE_PARM_DESC(max_user_mib, "MiB that one user's pools may pin (default: a quarter of RAM)");
+
+static unsigned long max_user_record_mib;
+module_param(max_user_record_mib, ulong, 0644);
+MODULE_PARM_DESC(max_user_record_mib,
+		 "MiB of kernel records for one user's pools (default: an eighth of RAM)");
 
 static unsigned int max_user_pools = 4096;
 module_param(max_user_pools, uint, 0644);
@@ -33,6 +40,8 @@ void hbuf_users_init(void)
 {
 	if (!max_user_mib)
 		max_user_mib = totalram_pages() / 4 >> (20 - PAGE_SHIFT);
+	if (!max_user_record_mib)
+		max_user_record_mib = totalram_pages() / 8 >> (20 - PAGE_SHIFT);
 }
 
 /* A user with subordinate ids would otherwise have the limits once for each of them. */
@@ -46,14 +55,53 @@ static kuid_t hbuf_answerable_uid(void)
 	return uid;
 }
 
-static struct hbuf_user *hbuf_user_find(kuid_t uid)
+struct hbk_user *hbk_user_get(void)
 {
-	struct hbuf_user *user;
+	struct hbk_user *user, *fresh = kzalloc(sizeof(*fresh), HBK_GFP);
+	kuid_t uid = hbuf_answerable_uid();
 
+	if (!fresh)
+		return NULL;
+	mutex_lock(&hbuf_users_lock);
 	hash_for_each_possible(hbuf_users, user, node, __kuid_val(uid))
 		if (uid_eq(user->uid, uid))
 			break;
+	if (!user) {
+		swap(user, fresh);
+		user->uid = uid;
+		hash_add(hbuf_users, &user->node, __kuid_val(uid));
+	}
+	user->refs++;
+	mutex_unlock(&hbuf_users_lock);
+	kfree(fresh);
 	return user;
+}
+
+void hbk_user_put(struct hbk_user *user)
+{
+	mutex_lock(&hbuf_users_lock);
+	if (!--user->refs) {
+		hash_del(&user->node);
+		kfree(user);
+	}
+	mutex_unlock(&hbuf_users_lock);
+}
+
+/* No capability lifts this limit: root's pool may have anyone's clients. */
+int hbk_user_charge(struct hbk_user *user, size_t bytes)
+{
+	long total = atomic_long_read(&user->record_bytes);
+
+	do {
+		if (DIV_ROUND_UP(total + bytes, SZ_1M) > READ_ONCE(max_user_record_mib))
+			return -ETOOMANYREFS;
+	} while (!atomic_long_try_cmpxchg(&user->record_bytes, &total, total + bytes));
+	return 0;
+}
+
+void hbk_user_uncharge(struct hbk_user *user, size_t bytes)
+{
+	atomic_long_sub(bytes, &user->record_bytes);
 }
 
 static bool hbuf_share_fits(const struct hbuf_share *share, unsigned long pages)
@@ -67,17 +115,15 @@ static bool hbuf_share_fits(const struct hbuf_share *share, unsigned long pages)
 /* Counts a new pool of the caller's, and its first @pages. */
 int hbuf_share_open(struct hbuf_share *share, unsigned long pages)
 {
-	struct hbuf_user *fresh = kzalloc(sizeof(*fresh), HBK_GFP);
 	int ret = 0;
 
-	if (!fresh)
+	share->user = hbk_user_get();
+	if (!share->user)
 		return -ENOMEM;
-	fresh->uid = hbuf_answerable_uid();
 	share->pages = 0;
 	share->unlimited = ns_capable_noaudit(&init_user_ns, CAP_IPC_LOCK);
 
 	mutex_lock(&hbuf_users_lock);
-	share->user = hbuf_user_find(fresh->uid) ?: fresh;
 	if (!share->unlimited && share->user->pools >= READ_ONCE(max_user_pools)) {
 		ret = -EMLINK;
 	} else if (!hbuf_share_fits(share, pages)) {
@@ -85,13 +131,11 @@ int hbuf_share_open(struct hbuf_share *share, unsigned long pages)
 	} else {
 		share->pages = pages;
 		share->user->pages += pages;
-		if (!share->user->pools++) {
-			hash_add(hbuf_users, &fresh->node, __kuid_val(fresh->uid));
-			fresh = NULL;
-		}
+		share->user->pools++;
 	}
 	mutex_unlock(&hbuf_users_lock);
-	kfree(fresh);
+	if (ret)
+		hbk_user_put(share->user);
 	return ret;
 }
 
@@ -112,13 +156,11 @@ int hbuf_share_resize(struct hbuf_share *share, unsigned long pages)
 
 void hbuf_share_close(struct hbuf_share *share)
 {
-	struct hbuf_user *user = share->user;
+	struct hbk_user *user = share->user;
 
 	mutex_lock(&hbuf_users_lock);
 	user->pages -= share->pages;
-	if (!--user->pools) {
-		hash_del(&user->node);
-		kfree(user);
-	}
+	user->pools--;
 	mutex_unlock(&hbuf_users_lock);
+	hbk_user_put(user);
 }

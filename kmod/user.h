@@ -4,7 +4,7 @@
 
 #include <linux/types.h>
 
-struct hbuf_user;
+struct hbk_user;
 
 /**
  * struct hbuf_share - one pool's part in its creator's totals
@@ -13,7 +13,7 @@ struct hbuf_user;
  * @unlimited: the creator had CAP_IPC_LOCK
  */
 struct hbuf_share {
-	struct hbuf_user *user;
+	struct hbk_user *user;
 	unsigned long pages;
 	bool unlimited;
 };

@@ -72,7 +72,7 @@ void hbk_space_freed(struct hbk_pool *pool)
 	}
 }
 
-static void hbk_charge(struct hbk_pool *pool, struct hbk_buf *buf, u32 size)
+static void hbk_count_used(struct hbk_pool *pool, struct hbk_buf *buf, u32 size)
 {
 	buf->account->used += size;
 	pool->type_used[buf->type] += size;
@@ -142,7 +142,7 @@ static struct hbk_buf *hbk_carve(struct hbk_client *client, const struct hbk_sha
 
 	buf->account = client->account;
 	pool->nr_buffers++;
-	hbk_charge(pool, buf, shape->size);
+	hbk_count_used(pool, buf, shape->size);
 	hbk_own(client, buf);
 	trace_hbuf_alloc(client, buf);
 	return buf;
@@ -176,9 +176,9 @@ static struct hbk_buf *hbk_alloc_hard(struct hbk_client *client, const struct hb
 		    hbk_segment_size(heap, next) < shape->size)
 			break;
 
-		mutex_unlock(&pool->lock);
+		hbk_unlock(pool);
 		ret = hbk_pool_grow(pool, committed + 1);
-		mutex_lock(&pool->lock);
+		hbk_lock(pool);
 		buf = ret ? ERR_PTR(ret) : hbk_carve(client, shape);
 	}
 	return buf;
@@ -201,7 +201,7 @@ static struct hbk_buf *hbk_alloc_in_line(struct hbk_client *client, const struct
 			buf = hbk_alloc_hard(client, shape, own_cache);
 		if (buf != ERR_PTR(-ENOSPC))
 			break;
-		ret = hbk_wait(client, &turn.waitq, deadline);
+		ret = hbk_wait(client, &client->waits, &turn.waitq, deadline);
 		buf = ERR_PTR(ret);
 	} while (!ret);
 
@@ -223,7 +223,7 @@ static struct hbk_buf *hbk_alloc(struct hbk_client *client, const struct hbk_sha
 		while (!hbk_make_quota(client, shape->size, own_cache)) {
 			if (!deadline || shape->size > account->quota)
 				return ERR_PTR(-EDQUOT);
-			ret = hbk_wait(client, &account->room, deadline);
+			ret = hbk_wait(client, &client->waits, &account->room, deadline);
 			if (ret)
 				return ERR_PTR(ret);
 		}
@@ -288,7 +288,7 @@ int hbk_op_extend(struct hbk_client *client, struct hbuf_op *op, u64 deadline)
 			return -EDQUOT;
 		if (!list_empty(&pool->line) || hbk_heap_extend(&pool->heap, buf, &shape))
 			return -ENOSPC;
-		hbk_charge(pool, buf, more);
+		hbk_count_used(pool, buf, more);
 		client->owned += more;
 	}
 	op->len = hbk_buf_size(buf);

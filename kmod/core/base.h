@@ -27,7 +27,6 @@
 #include <linux/hbuf.h>
 #include <linux/kernel.h>
 #include <linux/list.h>
-#include <linux/mutex.h>
 #include <linux/slab.h>
 #include <linux/xarray.h>
 

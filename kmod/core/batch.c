@@ -213,7 +213,7 @@ static __always_inline int hbk_run_chunk(struct hbk_client *client, union hbk_op
 	if (hbk_ops_in(ops, user_ops, count))
 		return -EFAULT;
 
-	mutex_lock(&pool->lock);
+	hbk_lock(pool);
 	do {
 		struct hbuf_op *op = &ops[ran].op;
 
@@ -234,7 +234,7 @@ static __always_inline int hbk_run_chunk(struct hbk_client *client, union hbk_op
 		}
 	} while (++ran < count);
 	pool->actor_task = NULL;
-	mutex_unlock(&pool->lock);
+	hbk_unlock(pool);
 
 	*done += ran;
 	return hbk_ops_out(user_ops, ops, ran) ?: ret;

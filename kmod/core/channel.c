@@ -150,11 +150,11 @@ void hbk_channels_lose_name(struct hbk_pool *pool)
 {
 	struct hbk_channel *channel;
 
-	mutex_lock(&pool->lock);
+	hbk_lock(pool);
 	pool->nameless = true;
 	list_for_each_entry(channel, &pool->channels, link)
 		hbk_channel_stir(channel);
-	mutex_unlock(&pool->lock);
+	hbk_unlock(pool);
 }
 
 static enum hbk_configured hbk_rank(const struct hbk_client *client)

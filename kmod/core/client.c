@@ -33,10 +33,11 @@ struct hbk_client *hbk_client_create(struct hbk_pool *pool, bool writable)
 	INIT_LIST_HEAD(&client->other_losses);
 	INIT_LIST_HEAD(&client->hungry);
 	hbk_waitq_init(&client->notices);
+	INIT_LIST_HEAD(&client->waits.sleepers);
 	xa_init_flags(&client->ends, HBK_XA_FLAGS);
 	xa_init_flags(&client->caches, HBK_XA_FLAGS);
 
-	mutex_lock(&pool->lock);
+	hbk_lock(pool);
 	ret = -EMLINK;
 	if (pool->nr_clients + pool->nr_dead < hbk_limit(writable, HBUF_MAX_CLIENTS)) {
 		ret = 0;
@@ -47,7 +48,7 @@ struct hbk_client *hbk_client_create(struct hbk_pool *pool, bool writable)
 		list_add_tail(&client->link, &pool->clients);
 		trace_hbuf_client_open(client);
 	}
-	mutex_unlock(&pool->lock);
+	hbk_unlock(pool);
 	if (!ret)
 		return client;
 free:
@@ -80,7 +81,7 @@ static void hbk_client_unhold_and_unlock(struct hbk_client *client)
 	unsigned int steps = 0;
 
 	if (--client->nr_holds || !client->dead) {
-		mutex_unlock(&pool->lock);
+		hbk_unlock(pool);
 		return;
 	}
 
@@ -108,7 +109,7 @@ void hbk_client_close(struct hbk_client *client)
 {
 	struct hbk_pool *pool = client->pool;
 
-	mutex_lock(&pool->lock);
+	hbk_lock(pool);
 	client->dead = true;
 	trace_hbuf_client_close(client);
 	pool->nr_clients--;
@@ -133,13 +134,13 @@ struct hbk_hold *hbk_hold_create(struct hbk_client *client)
 	if (!hold)
 		return ERR_PTR(-ENOMEM);
 
-	mutex_lock(&client->pool->lock);
+	hbk_lock(client->pool);
 	if (client->nr_holds < HBUF_MAX_HOLDS) {
 		client->nr_holds++;
 		kref_get(&client->kref);
 		hold->client = client;
 	}
-	mutex_unlock(&client->pool->lock);
+	hbk_unlock(client->pool);
 	if (hold->client)
 		return hold;
 	kfree(hold);
@@ -157,14 +158,14 @@ int hbk_hold_segment(struct hbk_hold *hold, u64 nr)
 	nr = array_index_nospec(nr, pool->heap.nr_segments);
 	segment = &pool->heap.segments[nr];
 
-	mutex_lock(&pool->lock);
+	hbk_lock(pool);
 	if (!segment->first) {
 		ret = -ENOENT;
 	} else if (!(hold->segments[nr / 64] & BIT_ULL(nr % 64))) {
 		hold->segments[nr / 64] |= BIT_ULL(nr % 64);
 		segment->holds++;
 	}
-	mutex_unlock(&pool->lock);
+	hbk_unlock(pool);
 	return ret;
 }
 
@@ -173,7 +174,7 @@ void hbk_hold_destroy(struct hbk_hold *hold)
 	struct hbk_client *client = hold->client;
 	struct hbk_pool *pool = client->pool;
 
-	mutex_lock(&pool->lock);
+	hbk_lock(pool);
 	for (u32 nr = 0; nr < pool->heap.nr_segments; nr++)
 		if (hold->segments[nr / 64] & BIT_ULL(nr % 64))
 			pool->heap.segments[nr].holds--;

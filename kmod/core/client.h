@@ -21,6 +21,7 @@
  * @other_losses: and those that anything else did
  * @hungry: in pool->hungry, or empty
  * @notices: woken when one is due
+ * @waits: its threads that wait for space or for a notice
  * @ends: by id
  * @recent_ends: those that it used last, by id modulo the length; saves a search of @ends
  * @caches: by id
@@ -52,6 +53,7 @@ struct hbk_client {
 	struct list_head other_losses;
 	struct list_head hungry;
 	struct hbk_waitq notices;
+	struct hbk_wait_group waits;
 	struct xarray ends;
 	struct hbk_end *recent_ends[HBK_RECENT];
 	struct xarray caches;

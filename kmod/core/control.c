@@ -86,7 +86,16 @@ static int hbk_ioc_end_open(struct hbk_client *client, union hbk_args *args)
 
 static int hbk_ioc_end_close(struct hbk_client *client, union hbk_args *args)
 {
-	return hbk_end_close(client, hbk_object_id(args), true);
+	if (args->object.flags & ~HBUF_CLOSEF_ABORT)
+		return -EINVAL;
+	return hbk_end_close(client, hbk_object_id(args), !args->object.flags);
+}
+
+static int hbk_ioc_interrupt(struct hbk_client *client, union hbk_args *args)
+{
+	if (args->object.flags & ~HBUF_INTERRUPTF_CLEAR)
+		return -EINVAL;
+	return hbk_interrupt(client, hbk_object_id(args), !args->object.flags);
 }
 
 static int hbk_ioc_end_stat(struct hbk_client *client, union hbk_args *args)
@@ -174,7 +183,8 @@ static const struct hbk_ioc_def hbk_ioc_defs[] = {
 	IOC_OBJECT(HBUF_IOC_CACHE_OPEN, hbk_ioc_cache_open, IOC_WRITER),
 	IOC_OBJECT(HBUF_IOC_CACHE_CLOSE, hbk_ioc_cache_close, IOC_WRITER),
 	IOC(HBUF_IOC_END_OPEN, hbk_ioc_end_open, hbuf_ioc_end_open, queue_config, 0),
-	IOC_OBJECT(HBUF_IOC_END_CLOSE, hbk_ioc_end_close, 0),
+	IOC(HBUF_IOC_END_CLOSE, hbk_ioc_end_close, hbuf_ioc_object, value, 0),
+	IOC(HBUF_IOC_INTERRUPT, hbk_ioc_interrupt, hbuf_ioc_object, value, 0),
 	IOC(HBUF_IOC_END_STAT, hbk_ioc_end_stat, hbuf_ioc_end_stat, config, IOC_QUERY),
 	IOC_OBJECT(HBUF_IOC_SHUTDOWN, hbk_ioc_shutdown, 0),
 	IOC_NAMED(HBUF_IOC_TABLE_OPEN, hbk_ioc_table_open, 0),
@@ -232,12 +242,12 @@ long hbk_control(struct hbk_client *client, unsigned int cmd, void __user *arg)
 
 	if (def->flags & IOC_UNLOCKED)
 		return def->run(client, &args);
-	mutex_lock(&client->pool->lock);
+	hbk_lock(client->pool);
 	client->pool->actor = client;
 	client->pool->actor_task = current;
 	ret = def->run(client, &args);
 	client->pool->actor_task = NULL;
-	mutex_unlock(&client->pool->lock);
+	hbk_unlock(client->pool);
 
 	if (ret >= 0 && (def->flags & IOC_QUERY) &&
 	    copy_to_user(arg, &args, min_t(u32, args.object.size, def->size)))

@@ -38,10 +38,10 @@ static inline int hbk_fault_in(struct hbk_pool *pool, struct iov_iter *to, size_
 {
 	size_t missing;
 
-	mutex_unlock(&pool->lock);
+	hbk_unlock(pool);
 	missing = fault_in_iov_iter_writeable(to, size);
 	cond_resched();
-	mutex_lock(&pool->lock);
+	hbk_lock(pool);
 	if (fatal_signal_pending(current))
 		return -EINTR;
 	return missing ? -EFAULT : 0;

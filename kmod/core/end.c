@@ -130,6 +130,7 @@ int hbk_end_open(struct hbk_client *client, struct hbuf_ioc_end_open *args)
 	ret = id < 0 ? id : hbk_end_join(client, channel, end, args);
 	if (!ret) {
 		end->id = id;
+		INIT_LIST_HEAD(&end->waits.sleepers);
 		client->nr_ends++;
 		return id;
 	}
@@ -209,6 +210,7 @@ int hbk_end_close(struct hbk_client *client, u32 id, bool clean)
 	client->recent_ends[id % HBK_RECENT] = NULL;
 	client->nr_ends--;
 	hbk_pool_disown_losses(client->pool);
+	hbk_wake_group(&end->waits);
 	if (end->desc)
 		end->desc->id = 0;
 	if (end->channel)

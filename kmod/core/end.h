@@ -23,6 +23,7 @@ struct hbk_end_desc {
  * @channel: NULL once that, or the end's queue, has been removed
  * @reader: for a receiver
  * @desc: its descriptor, if one was asked for
+ * @waits: the threads that wait on it
  * @id: its client's name for it
  * @flags: HBUF_END_*
  * @last_seq: for a sender, its last message
@@ -34,6 +35,7 @@ struct hbk_end {
 	struct hbk_channel *channel;
 	struct hbk_reader *reader;
 	struct hbk_end_desc *desc;
+	struct hbk_wait_group waits;
 	u32 id;
 	u32 flags;
 	u64 last_seq;

@@ -25,6 +25,16 @@ void *hbk_region_commit(struct hbk_region *region, u64 offset);
 /* Mappings may outlive the region: they stay readable. */
 void hbk_region_destroy(struct hbk_region *region);
 
+/* The user whose limit a pool's records count against. These need no lock. */
+struct hbk_user;
+
+/* Returns the calling one, or NULL. */
+struct hbk_user *hbk_user_get(void);
+void hbk_user_put(struct hbk_user *user);
+/* Returns 0, or -ETOOMANYREFS if @bytes more would pass the limit. */
+int hbk_user_charge(struct hbk_user *user, size_t bytes);
+void hbk_user_uncharge(struct hbk_user *user, size_t bytes);
+
 /* The process that made a client. It is only ever shown, and decides nothing. */
 struct hbk_process;
 

@@ -56,7 +56,7 @@ int hbk_read_notices(struct hbk_client *client, struct iov_iter *to, bool own, u
 
 	while (!ret && done < HBUF_MAX_BATCH && iov_iter_count(to) >= sizeof(notice)) {
 		if (!hbk_notice_peek(client, own, &notice)) {
-			ret = hbk_wait(client, &client->notices, done ? 0 : deadline);
+			ret = hbk_wait(client, &client->waits, &client->notices, done ? 0 : deadline);
 		} else if (!hbk_copy_out(to, &notice, sizeof(notice), 1)) {
 			ret = hbk_fault_in(client->pool, to, sizeof(notice));
 		} else {

@@ -40,10 +40,10 @@ int hbk_pin(struct hbk_pin *pin, struct hbk_client *client, u64 handle, bool wri
 
 	if (write && !client->writable)
 		return -EROFS;
-	mutex_lock(&pool->lock);
+	hbk_lock(pool);
 	ref = hbk_ref_find(client, handle);
 	ret = IS_ERR(ref) ? PTR_ERR(ref) : hbk_pin_buf(pin, client, ref->buf);
-	mutex_unlock(&pool->lock);
+	hbk_unlock(pool);
 	return ret;
 }
 
@@ -53,7 +53,7 @@ void hbk_unpin(struct hbk_pin *pin)
 	struct hbk_pool *pool = pin->pool;
 	struct hbk_buf *buf = pin->buf;
 
-	mutex_lock(&pool->lock);
+	hbk_lock(pool);
 	if (pin->for_reader)
 		pool->reader_held -= pin->size;
 	pool->nr_pins--;

@@ -19,8 +19,7 @@ static void hbk_pool_free(struct kref *kref)
 {
 	struct hbk_pool *pool = container_of(kref, struct hbk_pool, kref);
 
-	mutex_destroy(&pool->lock);
-	mutex_destroy(&pool->resize_lock);
+	hbk_budget_destroy(&pool->budget);
 	kvfree(pool);
 }
 
@@ -32,15 +31,15 @@ void hbk_pool_put(struct hbk_pool *pool)
 /* Keeps the pool as a client would. It must have another user meanwhile. */
 void hbk_pool_use(struct hbk_pool *pool)
 {
-	mutex_lock(&pool->lock);
+	hbk_lock(pool);
 	pool->users++;
 	kref_get(&pool->kref);
-	mutex_unlock(&pool->lock);
+	hbk_unlock(pool);
 }
 
 void hbk_pool_unuse(struct hbk_pool *pool)
 {
-	mutex_lock(&pool->lock);
+	hbk_lock(pool);
 	hbk_pool_unuse_and_unlock(pool);
 	hbk_pool_put(pool);
 }
@@ -57,13 +56,13 @@ void hbk_pool_unuse_and_unlock(struct hbk_pool *pool)
 	struct hbk_heap *heap = &pool->heap;
 
 	if (--pool->users) {
-		mutex_unlock(&pool->lock);
+		hbk_unlock(pool);
 		return;
 	}
 	hbk_channels_destroy(pool);
 	hbk_tables_destroy(pool);
 	hbk_keyvals_destroy(pool);
-	mutex_unlock(&pool->lock);
+	hbk_unlock(pool);
 
 	trace_hbuf_pool_destroy(pool);
 	WARN_ON_ONCE(pool->nr_buffers);
@@ -89,13 +88,15 @@ static struct hbk_pool *hbk_pool_alloc(const struct hbuf_pool_config *config)
 	if (!pool)
 		return NULL;
 	pool->config = *config;
-	if (hbk_heap_init(&pool->heap, &pool->config))
+	if (hbk_budget_init(&pool->budget))
 		goto free_pool;
+	if (hbk_heap_init(&pool->heap, &pool->config))
+		goto free_budget;
 	if (hbk_slots_init(&pool->handles, max_handles, sizeof(struct hbk_published)))
 		goto free_heap;
 
-	mutex_init(&pool->lock);
-	mutex_init(&pool->resize_lock);
+	rt_mutex_init(&pool->lock);
+	rt_mutex_init(&pool->resize_lock);
 	kref_init(&pool->kref);
 	pool->id = get_random_u64();
 	pool->refs.size = sizeof(struct hbk_ref);
@@ -106,11 +107,12 @@ static struct hbk_pool *hbk_pool_alloc(const struct hbuf_pool_config *config)
 	INIT_LIST_HEAD(&pool->caches);
 	INIT_LIST_HEAD(&pool->line);
 	INIT_LIST_HEAD(&pool->hungry);
-	INIT_LIST_HEAD(&pool->sleepers);
 	return pool;
 
 free_heap:
 	hbk_heap_destroy(&pool->heap);
+free_budget:
+	hbk_budget_destroy(&pool->budget);
 free_pool:
 	kvfree(pool);
 	return NULL;
@@ -151,9 +153,9 @@ void hbk_pool_yield(struct hbk_pool *pool, unsigned int *steps)
 {
 	if (++*steps % HBK_YIELD_STEPS)
 		return;
-	mutex_unlock(&pool->lock);
+	hbk_unlock(pool);
 	cond_resched();
-	mutex_lock(&pool->lock);
+	hbk_lock(pool);
 }
 
 /* The segment that growth would commit, or nr_segments. Either lock will do. */
@@ -180,10 +182,10 @@ static int hbk_commit_segment(struct hbk_pool *pool, u32 nr)
 	if (ret)
 		goto free_blocks;
 
-	mutex_lock(&pool->lock);
+	hbk_lock(pool);
 	ret = hbk_heap_add_segment(&pool->heap, nr, blocks);
 	hbk_space_freed(pool);
-	mutex_unlock(&pool->lock);
+	hbk_unlock(pool);
 	if (!ret)
 		return 0;
 
@@ -200,7 +202,7 @@ int hbk_pool_grow(struct hbk_pool *pool, u64 committed)
 
 	if (committed > pool->config.max_size)
 		return -EFBIG;
-	if (mutex_lock_killable(&pool->resize_lock))
+	if (rt_mutex_lock_killable(&pool->resize_lock))
 		return -ERESTARTSYS;
 	while (!ret && pool->heap.committed < committed) {
 		if (fatal_signal_pending(current))
@@ -209,7 +211,7 @@ int hbk_pool_grow(struct hbk_pool *pool, u64 committed)
 			ret = hbk_commit_segment(pool, hbk_pool_next_segment(pool));
 		cond_resched();
 	}
-	mutex_unlock(&pool->resize_lock);
+	rt_mutex_unlock(&pool->resize_lock);
 	return ret;
 }
 
@@ -219,9 +221,9 @@ int hbk_pool_trim(struct hbk_pool *pool)
 	struct hbk_heap *heap = &pool->heap;
 	int trimmed = 0;
 
-	if (mutex_lock_killable(&pool->resize_lock))
+	if (rt_mutex_lock_killable(&pool->resize_lock))
 		return -ERESTARTSYS;
-	mutex_lock(&pool->lock);
+	hbk_lock(pool);
 	hbk_caches_reclaim(pool, NULL, NULL);
 
 	for (u32 nr = heap->nr_segments; nr-- && !fatal_signal_pending(current);) {
@@ -232,14 +234,14 @@ int hbk_pool_trim(struct hbk_pool *pool)
 		    heap->committed - size < pool->config.size)
 			continue;
 		hbk_heap_remove_segment(heap, nr);
-		mutex_unlock(&pool->lock);
+		hbk_unlock(pool);
 		hbk_memory_release(pool->memory, nr, hbk_segment_offset(heap, nr), size);
 		cond_resched();
-		mutex_lock(&pool->lock);
+		hbk_lock(pool);
 		trimmed++;
 	}
-	mutex_unlock(&pool->lock);
-	mutex_unlock(&pool->resize_lock);
+	hbk_unlock(pool);
+	rt_mutex_unlock(&pool->resize_lock);
 	return trimmed;
 }
 

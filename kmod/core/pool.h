@@ -3,7 +3,9 @@
 #define HBK_POOL_H
 
 #include <linux/kref.h>
+#include <linux/rtmutex.h>
 
+#include "budget.h"
 #include "heap.h"
 #include "slots.h"
 #include "wait.h"
@@ -12,6 +14,7 @@
  * struct hbk_pool - a pool's books
  * @lock: guards everything below, and every object that belongs to the pool
  * @resize_lock: serialises growing and trimming; taken before @lock
+ * @budget: what its records count against; lasts as long as this struct
  * @kref: keeps this struct, and so the lock, for descriptors that outlive the pool
  * @users: keeps the contents: clients, live or dead with holds, and pins
  * @id: random, for telling pools apart
@@ -30,7 +33,6 @@
  * @caches: all of them, of every client
  * @line: allocations that wait for space, oldest first
  * @hungry: clients that asked for a notice when space is freed
- * @sleepers: everyone in hbk_wait()
  * @calm_at: the jiffy from which revoked caches may be used again
  * @nameless: the key file has been removed, so no stranger can attach any more
  * @nr_clients: live clients
@@ -52,8 +54,9 @@
  * @heap: where the buffers lie
  */
 struct hbk_pool {
-	struct mutex lock;		/* see above */
-	struct mutex resize_lock;	/* see above */
+	struct rt_mutex lock;
+	struct rt_mutex resize_lock;
+	struct hbk_budget budget;
 	struct kref kref;
 	unsigned long users;
 	u64 id;
@@ -72,7 +75,6 @@ struct hbk_pool {
 	struct list_head caches;
 	struct list_head line;
 	struct list_head hungry;
-	struct list_head sleepers;
 	u64 calm_at;
 	bool nameless;
 	u32 nr_clients;
@@ -93,6 +95,17 @@ struct hbk_pool {
 	struct hbuf_pool_config config;
 	struct hbk_heap heap;
 };
+
+/* A waiter lends its priority to the holder, who may be preempted or throttled. */
+static inline void hbk_lock(struct hbk_pool *pool)
+{
+	rt_mutex_lock(&pool->lock);
+}
+
+static inline void hbk_unlock(struct hbk_pool *pool)
+{
+	rt_mutex_unlock(&pool->lock);
+}
 
 /* These expect no lock held. */
 int hbk_config_resolve(struct hbuf_pool_config *config);

@@ -79,10 +79,10 @@ static int hbk_survey_pause(struct hbk_survey *survey)
 
 	if (survey->staged <= HBK_SURVEY_BYTES && survey->steps <= HBK_SURVEY_STEPS)
 		return 0;
-	mutex_unlock(&survey->pool->lock);
+	hbk_unlock(survey->pool);
 	ret = fatal_signal_pending(current) ? -EINTR : hbk_survey_flush(survey);
 	cond_resched();
-	mutex_lock(&survey->pool->lock);
+	hbk_lock(survey->pool);
 	survey->steps = 0;
 	return ret ?: survey->pool->users ? 0 : -ENOENT;
 }
@@ -343,10 +343,10 @@ int hbk_survey(struct hbk_pool *pool, const char *path, const struct hbuf_ioc_in
 	survey->to = u64_to_user_ptr(args->records);
 	survey->room = args->len;
 
-	ret = mutex_lock_killable(&pool->lock);
+	ret = rt_mutex_lock_killable(&pool->lock);
 	if (!ret) {
 		ret = hbk_survey_all(survey, path);
-		mutex_unlock(&pool->lock);
+		hbk_unlock(pool);
 	}
 	ret = ret ?: hbk_survey_flush(survey) ?: survey->len;
 	kvfree(survey);

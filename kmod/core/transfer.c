@@ -188,7 +188,7 @@ int hbk_send(struct hbk_client *client, u32 id, struct hbuf_message *message, u6
 		struct hbk_end *end = hbk_end_find(client, id, HBUF_END_SEND);
 
 		waited = true;
-		ret = hbk_wait(client, &end->channel->room, deadline);
+		ret = hbk_wait(client, &end->waits, &end->channel->room, deadline);
 		if (ret)
 			break;
 	}
@@ -304,7 +304,7 @@ static __always_inline int __hbk_receive(struct hbk_client *client, u32 id, stru
 				end->crashes_told = end->channel->crashed_senders;
 			if (ret != -EAGAIN)
 				return ret;
-			ret = hbk_wait(client, &queue->readable, deadline);
+			ret = hbk_wait(client, &end->waits, &queue->readable, deadline);
 			continue;
 		}
 
@@ -419,7 +419,7 @@ static int hbk_await_progress(struct hbk_client *client, const struct hbuf_op *o
 		ret = IS_ERR(end) ? PTR_ERR(end) : poll(end, op);
 		if (ret != -EAGAIN)
 			break;
-		ret = hbk_wait(client, &end->channel->progress, deadline);
+		ret = hbk_wait(client, &end->waits, &end->channel->progress, deadline);
 	} while (!ret);
 	return ret;
 }

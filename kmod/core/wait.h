@@ -25,6 +25,16 @@ struct hbk_watch {
 	bool (*wake)(struct hbk_watch *watch, bool chosen);
 };
 
+/**
+ * struct hbk_wait_group - the threads that sleep for one end, or for a client itself
+ * @sleepers: whatever waitq each is on
+ * @interrupted: none may sleep
+ */
+struct hbk_wait_group {
+	struct list_head sleepers;
+	bool interrupted;
+};
+
 static inline void hbk_waitq_init(struct hbk_waitq *waitq)
 {
 	INIT_LIST_HEAD(&waitq->sleepers);
@@ -61,7 +71,10 @@ static inline void hbk_wake_all(struct hbk_waitq *waitq)
 }
 
 int hbk_sleep(u64 deadline);
-int hbk_wait(struct hbk_client *client, struct hbk_waitq *waitq, u64 deadline);
+int hbk_wait(struct hbk_client *client, struct hbk_wait_group *group, struct hbk_waitq *waitq,
+	     u64 deadline);
+u32 hbk_wake_group(struct hbk_wait_group *group);
+int hbk_interrupt(struct hbk_client *client, u32 id, bool interrupted);
 void hbk_shut_down(struct hbk_client *client);
 void hbk_forget_sleepers(struct hbk_pool *pool);
 

@@ -74,3 +74,34 @@ void hbk_region_destroy(struct hbk_region *region)
 	}
 	kfree(region);
 }
+
+struct hbk_user {
+	size_t bytes;
+};
+
+size_t record_limit;
+
+struct hbk_user *hbk_user_get(void)
+{
+	return kzalloc(sizeof(struct hbk_user), HBK_GFP);
+}
+
+void hbk_user_put(struct hbk_user *user)
+{
+	CHECK_EQ(0, user->bytes);
+	kfree(user);
+}
+
+int hbk_user_charge(struct hbk_user *user, size_t bytes)
+{
+	if (record_limit && user->bytes + bytes > record_limit)
+		return -ETOOMANYREFS;
+	user->bytes += bytes;
+	return 0;
+}
+
+void hbk_user_uncharge(struct hbk_user *user, size_t bytes)
+{
+	CHECK(user->bytes >= bytes);
+	user->bytes -= bytes;
+}

@@ -29,11 +29,11 @@ static int embedded_map(struct hbl_link *link, enum hbuf_mmap_kind kind, u32 id,
 		*map = pool->memory->base;
 		return 0;
 	}
-	mutex_lock(&pool->lock);
+	hbk_lock(pool);
 	region = hbk_find_region(link->client, kind, id);
 	if (!IS_ERR(region))
 		*map = hbs_region_map(region);
-	mutex_unlock(&pool->lock);
+	hbk_unlock(pool);
 	return IS_ERR(region) ? PTR_ERR(region) : 0;
 }
 
@@ -88,14 +88,21 @@ int hbl_embedded_create(struct hbl_link *link, struct hbuf_pool_config *config)
 
 void hbl_embedded_freeze(struct hbl_link *link)
 {
-	mutex_lock(&link->client->pool->resize_lock);
-	mutex_lock(&link->client->pool->lock);
+	rt_mutex_lock(&link->client->pool->resize_lock);
+	hbk_lock(link->client->pool);
 }
 
 void hbl_embedded_thaw(struct hbl_link *link, bool in_child)
 {
-	if (in_child)
-		hbk_forget_sleepers(link->client->pool);
-	mutex_unlock(&link->client->pool->lock);
-	mutex_unlock(&link->client->pool->resize_lock);
+	struct hbk_pool *pool = link->client->pool;
+
+	if (in_child) {
+		hbk_forget_sleepers(pool);
+		/* The locks name their owner by a thread id that the child does not have. */
+		rt_mutex_init(&pool->lock);
+		rt_mutex_init(&pool->resize_lock);
+	} else {
+		hbk_unlock(pool);
+		rt_mutex_unlock(&pool->resize_lock);
+	}
 }

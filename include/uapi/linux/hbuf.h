@@ -34,9 +34,11 @@
  * EDQUOT	the client's quota is used up, or it asks for more than a channel allows
  * EMLINK	one of the HBUF_MAX_* counts, or the user's limit on pools, has been reached
  * ENOBUFS	the user's limit on pinned memory has been reached
+ * ETOOMANYREFS	the user's limit on the kernel's records has been reached
  * ENOMEM	the system or the cgroup has no memory left
  * EAGAIN	it would have to wait, and the deadline is zero
  * ETIMEDOUT	the deadline passed
+ * ECANCELED	it would have to wait, and HBUF_IOC_INTERRUPT forbids that
  * ENXIO	no provider has that name
  * EDOM		the buffer shares a page with another
  * EMEDIUMTYPE	the memory is not a memfd sealed against shrinking and open to writes
@@ -910,7 +912,7 @@ struct hbuf_ioc_inspect {
 /* Free what cache value holds, and close it. */
 #define HBUF_IOC_CACHE_CLOSE	_IO(HBUF_IOC_TYPE, 0x07)
 #define HBUF_IOC_END_OPEN	_IO(HBUF_IOC_TYPE, 0x08)
-/* Close end value. */
+/* Close end value. flags may be HBUF_CLOSEF_ABORT. */
 #define HBUF_IOC_END_CLOSE	_IO(HBUF_IOC_TYPE, 0x09)
 #define HBUF_IOC_END_STAT	_IO(HBUF_IOC_TYPE, 0x0a)
 /* Before close(): fail the waits of other threads, now and later, with EBADF. */
@@ -930,6 +932,14 @@ struct hbuf_ioc_inspect {
 #define HBUF_IOC_KEYVAL_FREE	_IO(HBUF_IOC_TYPE, 0x10)
 #define HBUF_IOC_CHAN_UNLINK	_IO(HBUF_IOC_TYPE, 0x11)
 #define HBUF_IOC_INSPECT	_IO(HBUF_IOC_TYPE, 0x12)
+/*
+ * Fail the waits on end value with ECANCELED, now and until this is called again with
+ * HBUF_INTERRUPTF_CLEAR. With value 0, the client's waits for space and for notices.
+ */
+#define HBUF_IOC_INTERRUPT	_IO(HBUF_IOC_TYPE, 0x13)
+
+#define HBUF_CLOSEF_ABORT	(1U << 0) /* a sender counts as crashed */
+#define HBUF_INTERRUPTF_CLEAR	(1U << 0)
 
 /* Set-up calls that deal in descriptors. New ones are close-on-exec. */
 #define HBUF_IOC_ATTACH		_IO(HBUF_IOC_TYPE, 0x40)
@@ -946,6 +956,12 @@ struct hbuf_ioc_inspect {
  * reference. flags may be HBUF_EXPORTF_WRITE.
  */
 #define HBUF_IOC_EXPORT		_IO(HBUF_IOC_TYPE, 0x45)
+/*
+ * Returns another descriptor of this client, which keeps the pool but does not keep the
+ * client alive. Poll this one, since a pending poll holds its file. Once the client has
+ * died it polls POLLHUP, and all but HBUF_IOC_CLONE fail on it with EBADF.
+ */
+#define HBUF_IOC_WEAK_FD	_IO(HBUF_IOC_TYPE, 0x46)
 
 #define HBUF_EXPORTF_WRITE	(1U << 0)
 
