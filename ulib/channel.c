@@ -7,17 +7,25 @@
 #include "channel.h"
 #include "keyval.h"
 
+/* The caller holds hbl_lock. An end that has an id then has a client too. */
+static int call_on_end(struct hbuf_chan *chan, uint32_t id, unsigned int cmd, uint32_t flags)
+{
+	struct hbuf_ioc_object args = { .size = sizeof(args), .flags = flags, .value = id };
+	struct hbl_link *link = &chan->child.pool->link;
+
+	return args.value ? link->backend->call(link, cmd, &args) : -EBADF;
+}
+
 static void chan_sever(struct hbl_child *child, bool forked)
 {
 	struct hbuf_chan *chan = container_of(child, struct hbuf_chan, child);
-	struct hbuf_ioc_object args = { .size = sizeof(args), .value = chan->id };
-	struct hbl_link *link = &child->pool->link;
+	/* First, so that a spinner cannot take what follows for the end of the stream. */
+	uint32_t id = atomic_exchange(&chan->id, 0);
 
-	if (chan->id && !forked)
-		link->backend->call(link, HBUF_IOC_END_CLOSE, &args);
+	if (!forked)
+		call_on_end(chan, id, HBUF_IOC_END_CLOSE, chan->aborted ? HBUF_CLOSEF_ABORT : 0);
 	if (chan->fd >= 0)
 		close(chan->fd);
-	chan->id = 0;
 	chan->fd = -1;
 }
 
@@ -47,9 +55,11 @@ static int open_end(struct hbuf_chan **out, struct hbuf_pool *pool, const char *
 		.child.sever = chan_sever,
 		.id = ret,
 		.fd = -1,
+		.refs = 1,
 		.sends = flags & HBUF_SEND,
 		.waits_out_the_end = (flags & (HBUF_STAY | HBUF_CRASHES)) == HBUF_STAY,
 	};
+	pool->refs++;
 	pthread_mutex_lock(&hbl_lock);
 	hbl_child_add(pool, &chan->child);
 	pthread_mutex_unlock(&hbl_lock);
@@ -113,20 +123,48 @@ int hbuf_chan_unlink(struct hbuf_pool *pool, const char *name, const char *queue
 						 hbl_run_callbacks(pool));
 }
 
+void hbl_chan_unref(struct hbuf_chan *chan)
+{
+	struct hbuf_pool *pool = chan->child.pool;
+
+	if (--chan->refs)
+		return;
+	if (chan->map)
+		pool->link.backend->unmap(HBUF_MMAP_QUEUE, (void *)chan->map, sizeof(*chan->map));
+	free(chan);
+	hbl_pool_unref(pool);
+}
+
 void hbuf_chan_close(struct hbuf_chan *chan)
 {
 	if (!chan)
 		return;
-	if (chan->map)
-		chan->child.pool->link.backend->unmap(HBUF_MMAP_QUEUE, (void *)chan->map,
-						      sizeof(*chan->map));
 	hbl_child_remove(&chan->child);
-	free(chan);
+	hbl_chan_unref(chan);
+}
+
+void hbuf_chan_abort(struct hbuf_chan *chan)
+{
+	if (chan)
+		chan->aborted = chan->sends;
+	hbuf_chan_close(chan);
+}
+
+int hbuf_chan_interrupt(struct hbuf_chan *chan, bool on)
+{
+	int ret;
+
+	/* A thread that this wakes may close the end at once, and the lock holds it back. */
+	pthread_mutex_lock(&hbl_lock);
+	ret = call_on_end(chan, chan->id, HBUF_IOC_INTERRUPT, on ? 0 : HBUF_INTERRUPTF_CLEAR);
+	if (!ret)
+		chan->interrupted = on;
+	pthread_mutex_unlock(&hbl_lock);
+	return ret;
 }
 
 int hbuf_chan_fd(struct hbuf_chan *chan)
 {
-	struct hbuf_ioc_object args = { .size = sizeof(args) };
 	int fd = chan->fd;
 
 	if (fd >= 0)
@@ -135,11 +173,9 @@ int hbuf_chan_fd(struct hbuf_chan *chan)
 		return -EOPNOTSUPP;
 
 	pthread_mutex_lock(&hbl_lock);
-	args.value = chan->id;
 	fd = chan->fd;
 	if (fd < 0)
-		fd = chan->id ? hbl_ioctl(chan->child.pool->link.fd, HBUF_IOC_END_FD, &args) :
-				-EBADF;
+		fd = call_on_end(chan, chan->id, HBUF_IOC_END_FD, 0);
 	if (fd >= 0)
 		chan->fd = fd;
 	pthread_mutex_unlock(&hbl_lock);

@@ -10,6 +10,9 @@ struct hbuf_chan {
 	_Atomic uint32_t id;			  /* 0 once severed, which names no end */
 	atomic_int fd;				  /* -1 until someone asks for it */
 	const struct hbuf_queue_map *_Atomic map; /* NULL until someone spins */
+	atomic_uint refs;	 /* one until it is closed, and one for each spinner */
+	atomic_bool interrupted; /* the back end's state, for spinners */
+	atomic_bool aborted;
 	bool sends;
 	bool waits_out_the_end;
 };
@@ -36,6 +39,7 @@ static inline int hbl_check_count(unsigned int count)
 	return !count ? -EINVAL : count > HBUF_BATCH_MAX ? -EMLINK : 0;
 }
 
+void hbl_chan_unref(struct hbuf_chan *chan);
 int hbl_send_op(struct hbuf_chan *chan, const struct hbuf_msg *msg, struct hbuf_op *op);
 int hbl_received(const struct hbuf_pool *pool, struct hbuf_msg *msgs, int count);
 

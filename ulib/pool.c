@@ -251,6 +251,16 @@ void hbuf_pool_close(struct hbuf_pool *pool)
 	hbuf_pool_close_mode(pool, HBUF_CLOSE_FORCE);
 }
 
+int hbuf_pool_interrupt(struct hbuf_pool *pool, bool on)
+{
+	struct hbuf_ioc_object args = {
+		.size = sizeof(args),
+		.flags = on ? 0 : HBUF_INTERRUPTF_CLEAR,
+	};
+
+	return hbl_call(pool, HBUF_IOC_INTERRUPT, &args);
+}
+
 /* The caller holds hbl_lock. */
 void hbl_child_add(struct hbuf_pool *pool, struct hbl_child *child)
 {

@@ -35,7 +35,7 @@ static int map_queue(struct hbuf_chan *chan)
 static int look(const struct hbuf_chan *chan, const struct hbuf_queue_map *map)
 {
 	uint32_t count = __atomic_load_n(&map->count, __ATOMIC_RELAXED);
-	uint32_t state = __atomic_load_n(&map->state, __ATOMIC_RELAXED);
+	uint32_t state = __atomic_load_n(&map->state, __ATOMIC_ACQUIRE);
 
 	if (!hbl_end_id(chan))
 		return -EBADF;
@@ -46,7 +46,7 @@ static int look(const struct hbuf_chan *chan, const struct hbuf_queue_map *map)
 	return 0;
 }
 
-int hbuf_spin(struct hbuf_chan *chan, uint64_t deadline)
+static int spin(struct hbuf_chan *chan, uint64_t deadline)
 {
 	int ret = chan->map ? 0 : map_queue(chan);
 	const struct hbuf_queue_map *map = chan->map;
@@ -54,10 +54,25 @@ int hbuf_spin(struct hbuf_chan *chan, uint64_t deadline)
 	if (ret)
 		return ret;
 	for (unsigned int spins = 1; (ret = look(chan, map)) == -EAGAIN && deadline; spins++) {
+		if (atomic_load_explicit(&chan->interrupted, memory_order_relaxed))
+			return -ECANCELED;
 		if (deadline != HBUF_FOREVER && !(spins % SPINS_PER_CLOCK) &&
 		    hbuf_after_ms(0) >= deadline)
 			return -ETIMEDOUT;
 		cpu_relax();
 	}
+	return ret;
+}
+
+int hbuf_spin(struct hbuf_chan *chan, uint64_t deadline)
+{
+	int ret;
+
+	if (deadline == HBUF_NOWAIT)
+		return spin(chan, deadline);
+	/* Another thread may close the end meanwhile. */
+	chan->refs++;
+	ret = spin(chan, deadline);
+	hbl_chan_unref(chan);
 	return ret;
 }

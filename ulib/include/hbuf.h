@@ -252,6 +252,14 @@ enum hbuf_close_mode {
 int hbuf_pool_close_mode(struct hbuf_pool *pool, enum hbuf_close_mode mode);
 
 /**
+ * hbuf_pool_interrupt() - end a client's waits for space and for events, in every thread
+ * @pool: a client. Waits on its ends go on: see hbuf_chan_interrupt().
+ * @on: until this is called again with false, such a call fails with -ECANCELED
+ *	instead of waiting. One that need not wait works as usual.
+ */
+int hbuf_pool_interrupt(struct hbuf_pool *pool, bool on);
+
+/**
  * hbuf_pool_fd() - the client's descriptor, which is readable when it has events
  * @pool: keeps the descriptor
  *
@@ -745,9 +753,29 @@ int hbuf_chan_unlink(struct hbuf_pool *pool, const char *name, const char *queue
 
 /**
  * hbuf_chan_close() - close an end. Messages that it received stay the client's.
- * @chan: may be NULL
+ * @chan: may be NULL. Threads that are already waiting on it get -EBADF.
  */
 void hbuf_chan_close(struct hbuf_chan *chan);
+
+/**
+ * hbuf_chan_abort() - close a sending end as if its process had died
+ * @chan: may be NULL. A receiving end is simply closed.
+ *
+ * What it has sent is still delivered. Receivers that asked to hear of crashes
+ * then get -ECONNRESET instead of the end of the stream.
+ */
+void hbuf_chan_abort(struct hbuf_chan *chan);
+
+/**
+ * hbuf_chan_interrupt() - end the waits on an end, in every thread, and leave it open
+ * @chan: either end
+ * @on: until this is called again with false, a call on the end fails with
+ *	-ECANCELED instead of waiting. One that need not wait works as usual.
+ *
+ * So it does not matter whether the other thread has begun its wait yet. This
+ * does not end a poll() or an io_uring request.
+ */
+int hbuf_chan_interrupt(struct hbuf_chan *chan, bool on);
 
 /**
  * hbuf_chan_fd() - the end's descriptor, for poll() and epoll
