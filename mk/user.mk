@@ -38,6 +38,7 @@ CAMERA_SRCS := $(wildcard samples/camera/*.c)
 UCX_SRCS := $(if $(filter /%,$(shell $(CC) -print-file-name=libucp.so)),$(wildcard samples/ucx/*.c))
 HELPER_SRCS := $(wildcard selftests/helpers/*.c)
 TEST_SRCS := $(wildcard $(addsuffix /*_test.c,selftests selftests/core selftests/kernel))
+TEST_SRCS += selftests/harness_leaks.c
 FUZZ_SRCS := $(wildcard selftests/fuzz/*.c)
 ENGINE_FUZZER_SRCS := $(addprefix selftests/fuzz/,engine.c books.c host.c)
 SRCS := $(LIB_SRCS) $(SAMPLE_SRCS) $(DEMO_SRCS) $(CAMERA_SRCS) $(HELPER_SRCS) $(TEST_SRCS)
