@@ -2,7 +2,10 @@
 /* A disk's DMA into a pool, also after the death of the process that asked for it. */
 #include <fcntl.h>
 #include <liburing.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
 
+#include "helpers/devices.h"
 #include "helpers/procs.h"
 #include "kselftest_harness.h"
 
@@ -12,12 +15,40 @@
 #define READS 128
 #define READ_SIZE (POOL_SIZE / READS)
 
+#define CGROUPS "/sys/fs/cgroup/"
+#define SLOW_CGROUP CGROUPS "slow-reader/"
+
+static void limit_reads(int file, const char *per_second)
+{
+	struct stat st;
+	char text[64];
+
+	CHECK_EQ(0, fstat(file, &st));
+	snprintf(text, sizeof(text), "%u:%u riops=%s", major(st.st_dev), minor(st.st_dev),
+		 per_second);
+	write_text(SLOW_CGROUP "io.max", text);
+}
+
+/* Makes a cgroup whose reads stay in flight. tools/vm-init turns the controller on if it can. */
+static bool throttle(int file)
+{
+	if (!in_guest() || mkdir(SLOW_CGROUP, 0755))
+		return false;
+	if (access(SLOW_CGROUP "io.max", W_OK)) {
+		CHECK_EQ(0, rmdir(SLOW_CGROUP));
+		return false;
+	}
+	limit_reads(file, "2");
+	return true;
+}
+
 FIXTURE(direct)
 {
 	struct hbuf_pool *pool;
 	struct io_uring uring;
 	struct hbuf_ring *ring;
 	int file;
+	bool throttled;
 };
 
 FIXTURE_SETUP(direct)
@@ -36,6 +67,10 @@ FIXTURE_SETUP(direct)
 
 FIXTURE_TEARDOWN(direct)
 {
+	if (self->throttled) {
+		limit_reads(self->file, "max");
+		EXPECT_EQ(0, rmdir(SLOW_CGROUP));
+	}
 	hbuf_ring_detach(self->ring);
 	io_uring_queue_exit(&self->uring);
 	hbuf_pool_close(self->pool);
@@ -82,12 +117,14 @@ TEST_F(direct, there_and_back_by_fixed_buffers)
 }
 
 /* The reads do not overlap, which DMA debugging would report. */
-static void read_and_die(struct hbuf_pool *pool, int file)
+static void read_and_die(struct hbuf_pool *pool, int file, bool throttled)
 {
 	char *buf = alloc_buf(pool, POOL_SIZE);
 	struct hbuf_ring *ring;
 	struct io_uring uring;
 
+	if (throttled)
+		write_text(SLOW_CGROUP "cgroup.procs", "0");
 	CHECK_EQ(0, io_uring_queue_init(READS, &uring, 0));
 	CHECK_EQ(0, hbuf_ring_attach(&ring, pool, &uring, NULL));
 	for (int i = 0; i < READS; i++)
@@ -97,25 +134,50 @@ static void read_and_die(struct hbuf_pool *pool, int file)
 	raise(SIGKILL);
 }
 
+static int reads_landed(const char *buf)
+{
+	int count = 0;
+
+	for (int i = 0; i < READS; i++)
+		count += has_pattern(buf + i * READ_SIZE, READ_SIZE, 1);
+	return count;
+}
+
 TEST_F(direct, a_dead_reader_s_data_never_reaches_the_next_owner)
 {
 	void *buf = alloc_buf(self->pool, POOL_SIZE);
-	pid_t pid;
+	int landed;
 
-	fill_pattern(buf, PIECE, 1);
-	ASSERT_EQ(PIECE, pwrite(self->file, buf, PIECE, 0));
-	for (int round = 0; round < 3; round++) {
-		ASSERT_EQ(0, hbuf_free(self->pool, buf));
-		pid = IN_CHILD(read_and_die(self->pool, self->file));
-		ASSERT_EQ(128 + SIGKILL, reap(pid));
+	fill_pattern(buf, READ_SIZE, 1);
+	ASSERT_EQ(READ_SIZE, pwrite(self->file, buf, READ_SIZE, 0));
+	memset(buf, 0, POOL_SIZE);
+	ASSERT_EQ(0, hbuf_free(self->pool, buf));
 
+	/* The reader's buffer is the whole pool, so it lies where ours did. */
+	self->throttled = throttle(self->file);
+	ASSERT_EQ(128 + SIGKILL,
+		  reap(IN_CHILD(read_and_die(self->pool, self->file, self->throttled))));
+	landed = reads_landed(buf);
+
+	/* If the death alone freed the buffer, it would come now, ahead of the reads. */
+	if (hbuf_alloc_wait(self->pool, POOL_SIZE, &buf, hbuf_after_ms(200))) {
+		if (self->throttled)
+			limit_reads(self->file, "max");
 		ASSERT_EQ(0, hbuf_alloc_wait(self->pool, POOL_SIZE, &buf, HBUF_FOREVER));
-		fill_pattern(buf, POOL_SIZE, 2);
-		await_clients(self->pool, 1);
-		/* A truncation waits for the file's direct I/O. */
-		ASSERT_EQ(0, ftruncate(self->file, PIECE + round + 1));
-		ASSERT_TRUE(has_pattern(buf, POOL_SIZE, 2));
 	}
+	landed = reads_landed(buf) - landed;
+	fill_pattern(buf, POOL_SIZE, 2);
+	if (self->throttled)
+		limit_reads(self->file, "max");
+	await_clients(self->pool, 1);
+	/* A truncation waits for the file's direct I/O. */
+	ASSERT_EQ(0, ftruncate(self->file, READ_SIZE + 1));
+	ASSERT_TRUE(has_pattern(buf, POOL_SIZE, 2));
+
+	TH_LOG("%d of %d reads landed after the death", landed, READS);
+	if (!landed && !self->throttled)
+		SKIP(return, "no read outlived the reader, and this disk cannot be slowed");
+	EXPECT_GT(landed, 0);
 }
 
 TEST_HARNESS_MAIN
