@@ -17,7 +17,8 @@
 
 #define POOL_SIZE KiB(16)
 #define SIZE 64
-#define LOOKS (1 << 22)
+#define SPIN_MS 2
+#define LOOKS (1 << 17)
 
 /* After a reclaim a pool's caches are of no use for a while, so the pools take turns. */
 #define POOLS 32
@@ -119,10 +120,10 @@ static bool cache_is_back(struct track *track, const struct hbuf_cache_map *map)
 /* Sleeping would part the threads again whenever a busy machine ran them together. */
 static void spin_until(struct race *race, enum stage stage, const char *awaited)
 {
-	uint64_t deadline = hbuf_after_ms(PATIENCE_MS);
+	uint64_t nap_from = hbuf_after_ms(SPIN_MS), deadline = hbuf_after_ms(PATIENCE_MS);
 
-	for (int looks = 0; race->stage != stage; looks++)
-		if (looks > LOOKS)
+	while (race->stage != stage)
+		if (hbuf_after_ms(0) > nap_from)
 			CHECK(nap_until(deadline, awaited));
 }
 
@@ -160,7 +161,7 @@ static bool racer_runs(struct race *race)
 {
 	unsigned int last = race->laps, changes = 0;
 
-	for (int looks = 0; looks < LOOKS / 32 && changes < 4; looks++) {
+	for (int looks = 0; looks < LOOKS && changes < 4; looks++) {
 		unsigned int laps = race->laps;
 
 		changes += laps != last;
