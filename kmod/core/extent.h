@@ -1,29 +1,26 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
 /*
- * Runs of units, found and coalesced in constant time. Free extents are kept in
- * bins by size, 32 to each doubling, under a two-level bitmap.
+ * Runs of units, found and coalesced in logarithmic time. Free extents are kept
+ * in a tree by address, in which each knows the largest in its subtree.
  */
 #ifndef HBK_EXTENT_H
 #define HBK_EXTENT_H
 
-#include "stock.h"
+#include <linux/rbtree_augmented.h>
 
-#define HBK_BIN_SHIFT	5
-#define HBK_ROW_BINS	((u32)BIT(HBK_BIN_SHIFT))
-#define HBK_BIN_ROWS	16
+#include "stock.h"
 
 struct hbk_extent {
 	struct hbk_extent *before, *after;	/* its neighbours in the segment */
-	struct hlist_node bin;			/* hashed while it is free */
+	struct rb_node node;			/* in the tree while it is free */
 	u32 start;
 	u32 units;
+	u32 largest;				/* the most units in its subtree */
 };
 
 struct hbk_extents {
 	struct hbk_stock stock;
-	u32 row_map;
-	u32 bin_map[HBK_BIN_ROWS];
-	struct hlist_head bins[HBK_BIN_ROWS * HBK_ROW_BINS];
+	struct rb_root free;
 };
 
 void hbk_extents_init(struct hbk_extents *extents);
@@ -33,13 +30,18 @@ u32 hbk_extents_largest(const struct hbk_extents *extents);
 struct hbk_extent *hbk_extents_add(struct hbk_extents *extents, u32 start, u32 units);
 void hbk_extents_remove(struct hbk_extents *extents, struct hbk_extent *first);
 
+struct hbk_extent *hbk_extents_lowest(const struct hbk_extents *extents, u32 units);
+struct hbk_extent *hbk_extents_highest(const struct hbk_extents *extents, u32 units, u32 limit);
+
 struct hbk_extent *hbk_extent_alloc(struct hbk_extents *extents, u32 units, u32 align);
+struct hbk_extent *hbk_extent_alloc_top(struct hbk_extents *extents, struct hbk_extent *hole,
+					u32 units);
 bool hbk_extent_extend(struct hbk_extents *extents, struct hbk_extent *extent, u32 units);
 void hbk_extent_free(struct hbk_extents *extents, struct hbk_extent *extent);
 
 static inline bool hbk_extent_is_free(const struct hbk_extent *extent)
 {
-	return extent && !hlist_unhashed(&extent->bin);
+	return extent && !RB_EMPTY_NODE(&extent->node);
 }
 
 #endif

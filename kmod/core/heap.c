@@ -8,6 +8,9 @@
 /* Classes step by one grain up to here, and then by an eighth of a power of two. */
 #define HBK_LINEAR_MAX	1024U
 
+/* A block is a stray if there is a hole this share of a segment nearer the top. */
+#define HBK_STRAY_SHARE	64
+
 static u32 hbk_class_step(u32 size)
 {
 	return size <= HBK_LINEAR_MAX ? HBK_GRAIN : 1U << (fls(size - 1) - 4);
@@ -69,6 +72,7 @@ int hbk_heap_add_segment(struct hbk_heap *heap, u32 nr, struct hbk_block **block
 		return -ENOMEM;
 	segment->blocks = blocks;
 	heap->committed += size;
+	heap->hole_depth = 0;
 	return 0;
 }
 
@@ -118,8 +122,8 @@ int hbk_heap_shape(const struct hbk_heap *heap, u64 size, u64 align, u32 type,
 }
 
 /* Only a block's first unit is recorded if no buffer can start in the others. */
-static void hbk_record_block(struct hbk_heap *heap, const struct hbk_block *block,
-			     struct hbk_block *record)
+static inline void hbk_record_block(struct hbk_heap *heap, const struct hbk_block *block,
+				    struct hbk_block *record)
 {
 	const struct hbk_extent *extent = block->extent;
 	struct hbk_block **blocks = heap->segments[extent->start / heap->segment_units].blocks;
@@ -137,14 +141,13 @@ static void hbk_block_release(struct hbk_heap *heap, struct hbk_block *block)
 		hbk_stock_put(&heap->lone_blocks, block);
 }
 
-static struct hbk_block *hbk_block_create(struct hbk_heap *heap, const struct hbk_shape *shape,
-					  struct list_head *class, u32 count)
+/* Takes over @extent, which may be an ERR_PTR(). */
+static __always_inline struct hbk_block *
+hbk_block_create(struct hbk_heap *heap, struct hbk_extent *extent, u32 size,
+		 struct list_head *class, u32 count)
 {
 	struct hbk_block *block = NULL;
-	struct hbk_extent *extent;
 
-	extent = hbk_extent_alloc(&heap->extents, DIV_ROUND_UP(count * shape->size, HBK_UNIT),
-				  DIV_ROUND_UP(shape->align, HBK_UNIT));
 	if (IS_ERR(extent))
 		return ERR_CAST(extent);
 
@@ -160,7 +163,7 @@ static struct hbk_block *hbk_block_create(struct hbk_heap *heap, const struct hb
 	*block = (struct hbk_block){
 		.class = class,
 		.extent = extent,
-		.size = shape->size,
+		.size = size,
 		.count = count,
 	};
 	INIT_LIST_HEAD(&block->link);
@@ -184,24 +187,80 @@ static u32 hbk_block_count(const struct hbk_arena *arena, u32 size)
 	return count;
 }
 
+/* How far down @extent ends, counting each segment from its top, and the lowest first. */
+static u32 hbk_depth(const struct hbk_heap *heap, const struct hbk_extent *extent)
+{
+	u32 within = extent->start % heap->segment_units;
+
+	return extent->start - within + (heap->segment_units - within - extent->units);
+}
+
+/* The free extent of least depth that has room for @size bytes, or NULL. */
+static struct hbk_extent *hbk_top_hole(const struct hbk_heap *heap, u32 size)
+{
+	u32 units = DIV_ROUND_UP(size, HBK_UNIT);
+	struct hbk_extent *lowest = hbk_extents_lowest(&heap->extents, units);
+
+	if (!lowest)
+		return NULL;
+	return hbk_extents_highest(&heap->extents, units,
+				   roundup(lowest->start + 1, heap->segment_units));
+}
+
+/*
+ * In a full pool a block has to go among the large buffers. Once there is room
+ * above, it must get no more buffers, or it might never empty.
+ */
+static bool hbk_block_is_stray(struct hbk_heap *heap, const struct hbk_block *block)
+{
+	u32 depth = hbk_depth(heap, block->extent), slack = heap->segment_units / HBK_STRAY_SHARE;
+	struct hbk_extent *hole;
+
+	if (likely(depth <= heap->hole_depth + slack))
+		return false;
+	hole = hbk_top_hole(heap, HBK_SMALL_MAX);
+	heap->hole_depth = hole ? hbk_depth(heap, hole) : heap->nr_segments * heap->segment_units;
+	return depth > heap->hole_depth + slack;
+}
+
 static struct hbk_block *hbk_small_block(struct hbk_heap *heap, const struct hbk_shape *shape)
 {
 	struct hbk_arena *arena = &heap->arenas[heap->config->arena_of[shape->type]];
 	u32 nr = array_index_nospec(hbk_class_of(shape->size), HBK_CLASSES);
 	struct list_head *class = &arena->classes[nr];
-	struct hbk_block *block;
-	u32 room;
+	struct hbk_block *block, *stray = NULL;
+	struct hbk_extent *extent;
+	u32 count;
 
-	if (likely(!list_empty(class)))
-		return list_first_entry(class, struct hbk_block, link);
+	if (likely(!list_empty(class))) {
+		block = list_first_entry(class, struct hbk_block, link);
+		if (likely(!hbk_block_is_stray(heap, block)))
+			return block;
+		stray = block;
+		list_move_tail(&stray->link, class);
+		block = list_first_entry(class, struct hbk_block, link);
+		if (block != stray && !hbk_block_is_stray(heap, block))
+			return block;
+	}
 
-	block = hbk_block_create(heap, shape, class, hbk_block_count(arena, shape->size));
-	if (block != ERR_PTR(-ENOSPC))
-		return block;
+	extent = hbk_top_hole(heap, shape->size);
+	if (!extent)
+		return stray ?: ERR_PTR(-ENOSPC);
+	/* A short block near the top is better than a whole one further down. */
+	count = min(hbk_block_count(arena, shape->size), extent->units * HBK_UNIT / shape->size);
+	extent = hbk_extent_alloc_top(&heap->extents, extent,
+				      DIV_ROUND_UP(count * shape->size, HBK_UNIT));
+	block = hbk_block_create(heap, extent, shape->size, class, count);
+	return IS_ERR(block) && stray ? stray : block;
+}
 
-	/* A short block is better than a refusal. */
-	room = hbk_extents_largest(&heap->extents) * HBK_UNIT / shape->size;
-	return room ? hbk_block_create(heap, shape, class, room) : block;
+static struct hbk_block *hbk_lone_block(struct hbk_heap *heap, const struct hbk_shape *shape)
+{
+	struct hbk_extent *extent;
+
+	extent = hbk_extent_alloc(&heap->extents, DIV_ROUND_UP(shape->size, HBK_UNIT),
+				  DIV_ROUND_UP(shape->align, HBK_UNIT));
+	return hbk_block_create(heap, extent, shape->size, NULL, 1);
 }
 
 /* The caller sets the buffer's state. Fails with -ENOSPC or -ENOMEM. */
@@ -213,7 +272,7 @@ struct hbk_buf *hbk_heap_alloc(struct hbk_heap *heap, const struct hbk_shape *sh
 	if (shape->size <= HBK_SMALL_MAX && shape->align <= HBK_UNIT)
 		block = hbk_small_block(heap, shape);
 	else
-		block = hbk_block_create(heap, shape, NULL, 1);
+		block = hbk_lone_block(heap, shape);
 	if (IS_ERR(block))
 		return ERR_CAST(block);
 
@@ -258,6 +317,7 @@ void hbk_heap_free(struct hbk_heap *heap, struct hbk_buf *buf)
 	}
 	list_del(&block->link);
 	hbk_record_block(heap, block, NULL);
+	heap->hole_depth = min(heap->hole_depth, hbk_depth(heap, block->extent));
 	hbk_extent_free(&heap->extents, block->extent);
 	hbk_block_release(heap, block);
 }

@@ -2,6 +2,11 @@
 /*
  * Where buffers lie: segments, arenas and blocks. The heap knows nothing of
  * clients, quotas or waiting.
+ *
+ * Buffers never move, so a small one that lives long must not lie where it
+ * would split the free space. Large buffers therefore fill a segment from the
+ * bottom, and blocks of small ones from the top. Both prefer the lowest segment,
+ * so that the others can be trimmed.
  */
 #ifndef HBK_HEAP_H
 #define HBK_HEAP_H
@@ -96,6 +101,7 @@ struct hbk_heap {
 	struct hbk_arena *arenas;
 	u32 nr_segments;
 	u32 segment_units;
+	u32 hole_depth;	/* a lower estimate of the top hole's hbk_depth() */
 	u64 committed;
 	struct hbk_stock lone_blocks;
 	struct hbk_extents extents;

@@ -134,11 +134,34 @@ static void check_segment(struct hbk_heap *heap, u32 nr)
 	CHECK_EQ(holds, segment->holds);
 }
 
+/* The subtree's extents lie between @from and @to. Returns its count of black levels. */
+static u32 check_free_tree(struct rb_node *node, struct rb_node *parent, u32 from, u32 to)
+{
+	struct hbk_extent *extent;
+	u32 largest, levels;
+
+	if (!node)
+		return 0;
+	extent = rb_entry(node, struct hbk_extent, node);
+	CHECK(rb_parent(node) == parent && (!node->red || (parent && !parent->red)));
+	CHECK(extent->start >= from && extent->start + extent->units <= to);
+	largest = extent->units;
+	for (int side = 0; side < 2; side++)
+		if (node->child[side])
+			largest =
+				max(largest,
+				    rb_entry(node->child[side], struct hbk_extent, node)->largest);
+	CHECK_EQ(largest, extent->largest);
+	audit.free_extents--;
+
+	levels = check_free_tree(node->rb_left, node, from, extent->start);
+	CHECK_EQ(levels, check_free_tree(node->rb_right, node, extent->start + extent->units, to));
+	return levels + !node->red;
+}
+
 static void check_heap(struct hbk_heap *heap)
 {
-	struct hbk_extents *extents = &heap->extents;
-	u64 committed = 0, binned = 0;
-	struct hbk_extent *extent;
+	u64 committed = 0;
 
 	for (u32 nr = 0; nr < heap->nr_segments; nr++) {
 		if (heap->segments[nr].first) {
@@ -149,17 +172,8 @@ static void check_heap(struct hbk_heap *heap)
 	CHECK_EQ(committed, heap->committed);
 	CHECK(committed >= heap->config->size);
 
-	for (u32 row = 0; row < HBK_BIN_ROWS; row++) {
-		CHECK_EQ(!!extents->bin_map[row], extents->row_map >> row & 1);
-		for (u32 map = extents->bin_map[row]; map; map &= map - 1) {
-			struct hlist_head *bin = &extents->bins[row * HBK_ROW_BINS + __ffs(map)];
-
-			CHECK(!hlist_empty(bin));
-			hlist_for_each_entry(extent, bin, bin)
-				binned++;
-		}
-	}
-	CHECK_EQ(audit.free_extents, binned);
+	check_free_tree(heap->extents.free.rb_node, NULL, 0, heap->config->max_size / HBK_UNIT);
+	CHECK_EQ(0, audit.free_extents);
 }
 
 /* Returns how many puts the references in @list take, and adds their sizes to *@held. */
