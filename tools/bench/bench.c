@@ -57,7 +57,7 @@ static int by_value(const void *a, const void *b)
 
 void bench_row(struct bench_case bench, double ours, double peer, const char *unit)
 {
-	double ratio = ours / peer;
+	double ratio = ours == peer ? 1 : ours / peer; /* two counts may both be 0 */
 
 	printf("%s%s\t%.2f\t%s\t%.2f\t%.4g\t%s\n", bench.name, bench_suffix, ours, bench.peer_name,
 	       peer, ratio, unit);

@@ -5,7 +5,8 @@ int main(void)
 {
 	bench_tables();
 	bench_threads();
-	/* Last, as DPDK binds this thread to one CPU. */
+	/* These come last, as DPDK binds this thread to one CPU. */
 	bench_allocators();
+	bench_refusals();
 	return 0;
 }

@@ -6,8 +6,12 @@
 #include "bench.h"
 
 void bench_allocators(void);
+void bench_refusals(void);
 void bench_tables(void);
 void bench_threads(void);
+
+/* Only the first call does anything. */
+void start_dpdk(void);
 
 static inline void *our_alloc(struct hbuf_pool *pool, size_t size)
 {

@@ -213,12 +213,16 @@ static struct rte_mempool *make_mempool(const char *name, unsigned int count, un
 				  RTE_MEMPOOL_F_NO_IOVA_CONTIG);
 }
 
-static void start_dpdk(void)
+void start_dpdk(void)
 {
 	char *args[] = { "bench", "--no-huge", "--no-pci", "--no-shconf", "--no-telemetry",
 			 "-m",	  "256",       "-l",	   "0",		  "--log-level=error" };
+	static bool started;
 	cpu_set_t any_cpu;
 
+	if (started)
+		return;
+	started = true;
 	/* DPDK binds this thread to one CPU, and the freeing thread must not inherit that. */
 	pthread_getaffinity_np(pthread_self(), sizeof(any_cpu), &any_cpu);
 	if (CPU_COUNT(&any_cpu) > 1)
@@ -227,6 +231,11 @@ static void start_dpdk(void)
 	pthread_attr_setaffinity_np(&on_other_cpus, sizeof(any_cpu), &any_cpu);
 	if (rte_eal_init(RTE_DIM(args), args) < 0)
 		errx(1, "DPDK did not start");
+}
+
+static void make_dpdk_pools(void)
+{
+	start_dpdk();
 	small = make_mempool("small", 8191, KiB(4));
 	large = make_mempool("large", 1023, KiB(64));
 	passage = rte_ring_create("passage", 1024, SOCKET_ID_ANY, 0);
@@ -254,7 +263,7 @@ void bench_allocators(void)
 
 	if (!bench_wanted("alloc"))
 		return;
-	start_dpdk();
+	make_dpdk_pools();
 	start_other_peers();
 	MUST(hbuf_pool_open(&pool, NULL, HBUF_CREATE | HBUF_EMBEDDED, &params));
 	for (int i = 0; i < MIXED_STEPS; i++) {
