@@ -3,6 +3,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple, NoReturn
 
@@ -10,6 +11,7 @@ from . import _native
 from ._batch import Batch
 from ._closing import Closing
 from ._errors import WouldBlockError
+from ._failure import drops_uncaught_exception, is_failure
 from ._native import Buffer
 from ._ready import ready
 
@@ -44,7 +46,23 @@ class End(Closing[_native.End]):
 
 
 class Sender(End):
-    """A channel's sending end."""
+    """A channel's sending end. An exception that ends its with block aborts it."""
+
+    def abort(self) -> None:
+        """Close it as if this process had died, so that the stream does not look complete.
+
+        What was sent still arrives. Then a receiver with crashes=True gets SenderDiedError.
+        """
+        self._native.abort()
+
+    def __exit__(self, kind: object = None, exception: object = None, *rest: object) -> None:
+        if is_failure(exception):
+            self.abort()
+        self.close()
+
+    def __del__(self) -> None:
+        if hasattr(self, "_native") and drops_uncaught_exception(sys._getframe().f_back):
+            self.abort()
 
     def send(self, message: Buffer | Batch, tag: int = 0, *, length: int | str | None = None,
              keep: bool = False, timeout: float | None = None) -> None:
@@ -150,7 +168,8 @@ class Channel:
     def receiver(self, *, stay: bool = False, crashes: bool = False) -> Receiver:
         """Join the shared queue, each of whose messages goes to one receiver.
 
-        With stay, the stream never ends. With crashes, SenderDiedError reports a sender's death.
+        With stay, the stream never ends. With crashes, SenderDiedError reports a sender's death
+        or abort.
         """
         return Receiver(self._open(_native.RECV | _end_flags(stay, crashes)))
 

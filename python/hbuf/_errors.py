@@ -57,7 +57,7 @@ class NoReceiversError(Error, BrokenPipeError):
 
 
 class SenderDiedError(Error, ConnectionResetError):
-    """The stream has ended, and one of its senders crashed."""
+    """The stream has ended, and one of its senders crashed or aborted."""
 
 
 class BatchError(ValueError):

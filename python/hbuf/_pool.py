@@ -14,6 +14,7 @@ from ._batch import Batch
 from ._channel import Channel
 from ._closing import Closing
 from ._errors import Error, FullError
+from ._failure import is_failure
 from ._native import Buffer
 from ._passing import PassedKey, pass_key
 from ._plain import plain_view
@@ -230,6 +231,11 @@ class Pool(Closing[_native.Client]):
     def set_quota(self, size: int | str) -> None:
         """Limit what this client may have allocated; 0 restores the pool's own quota."""
         self._native.set_quota(size)
+
+    def __exit__(self, kind: object = None, exception: object = None, *rest: object) -> None:
+        if is_failure(exception):
+            self._native.abort()  # The senders that are still open.
+        self.close()
 
     def __reduce__(self) -> tuple[Callable[..., Pool], tuple[object, bool]]:
         """Unpickling makes a new client: by the key's path, or else by its descriptor."""

@@ -279,6 +279,7 @@ static PyObject *client_is_readonly(struct client *client, PyObject *unused)
 
 static PyMethodDef client_methods[] = {
 	{ "close", (PyCFunction)resource_close, METH_NOARGS, NULL },
+	{ "abort", (PyCFunction)resource_abort, METH_NOARGS, NULL },
 	{ "is_closed", (PyCFunction)resource_is_closed, METH_NOARGS, NULL },
 	{ "is_readonly", (PyCFunction)client_is_readonly, METH_NOARGS, NULL },
 	{ "text", (PyCFunction)client_text, METH_NOARGS, NULL },

@@ -2,9 +2,21 @@
 /* One end of a channel. */
 #include "native.h"
 
+static bool program_failed;
+
+/* The interpreter is about to close what an uncaught exception left open. */
+PyObject *announce_failure(PyObject *module, PyObject *unused)
+{
+	program_failed = true;
+	Py_RETURN_NONE;
+}
+
 static void end_destroy(struct resource *end)
 {
-	hbuf_chan_close(end->object);
+	if (end->aborted || program_failed)
+		hbuf_chan_abort(end->object);
+	else
+		hbuf_chan_close(end->object);
 }
 
 /* The object is made before the end: a sender that came and went would end the stream. */
@@ -218,6 +230,7 @@ static PyObject *end_stat(struct resource *end, PyObject *unused)
 
 static PyMethodDef end_methods[] = {
 	{ "close", (PyCFunction)resource_close, METH_NOARGS, NULL },
+	{ "abort", (PyCFunction)resource_abort, METH_NOARGS, NULL },
 	{ "is_closed", (PyCFunction)resource_is_closed, METH_NOARGS, NULL },
 	{ "send", (PyCFunction)end_send, METH_VARARGS, NULL },
 	{ "recv", (PyCFunction)end_recv, METH_O, NULL },

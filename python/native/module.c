@@ -61,6 +61,7 @@ static PyMethodDef functions[] = {
 	{ "open_text", open_text, METH_VARARGS, NULL },
 	{ "private_table", private_table, METH_VARARGS, NULL },
 	{ "announce_fork", announce_fork, METH_O, NULL },
+	{ "announce_failure", announce_failure, METH_NOARGS, NULL },
 	{ "is_size", is_size, METH_O, NULL },
 	{ "strerror", sentence, METH_VARARGS, NULL },
 	{ "handle_index", handle_index, METH_O,

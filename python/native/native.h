@@ -28,6 +28,7 @@ LIST_HEAD(resource_list, resource);
  * @sibling: in the parent's @children, or in parentless_resources
  * @waits: calls that are using @object without the GIL
  * @closed: no call may begin
+ * @aborted: it was closed because of a failure, which a sender passes on
  */
 struct resource {
 	PyObject base;
@@ -38,6 +39,7 @@ struct resource {
 	LIST_ENTRY(resource) sibling;
 	unsigned int waits;
 	bool closed;
+	bool aborted;
 };
 
 /**
@@ -112,6 +114,7 @@ void resource_adopt(struct resource *resource, struct resource *parent, void *ob
 void *resource_use(struct resource *resource);
 void resource_settle(struct resource *resource);
 PyObject *resource_close(struct resource *resource, PyObject *unused);
+PyObject *resource_abort(struct resource *resource, PyObject *unused);
 PyObject *resource_is_closed(struct resource *resource, PyObject *unused);
 void resource_dealloc(struct resource *resource);
 
@@ -137,6 +140,7 @@ struct memory *buffer_use(struct buffer *buffer, const struct resource *client);
 int memory_publish(struct memory *memory);
 
 /* end.c */
+PyObject *announce_failure(PyObject *module, PyObject *unused);
 PyObject *client_open_end(struct resource *client, PyObject *args);
 PyObject *client_subscribe(struct resource *client, PyObject *args);
 

@@ -47,22 +47,30 @@ void resource_settle(struct resource *resource)
 	}
 }
 
-static void shut(struct resource *resource)
+static void shut(struct resource *resource, bool failed)
 {
 	struct resource *child, *next;
 
 	for (child = LIST_FIRST(&resource->children); child; child = next) {
 		next = LIST_NEXT(child, sibling);
 		if (!Py_IS_TYPE(&child->base, memory_type))
-			shut(child);
+			shut(child, failed);
 	}
+	if (!resource->closed)
+		resource->aborted = failed;
 	resource->closed = true;
 	resource_settle(resource);
 }
 
 PyObject *resource_close(struct resource *resource, PyObject *unused)
 {
-	shut(resource);
+	shut(resource, false);
+	Py_RETURN_NONE;
+}
+
+PyObject *resource_abort(struct resource *resource, PyObject *unused)
+{
+	shut(resource, true);
 	Py_RETURN_NONE;
 }
 
@@ -74,7 +82,7 @@ PyObject *resource_is_closed(struct resource *resource, PyObject *unused)
 /* Children and waits each have a reference, so there are none by now. */
 void resource_dealloc(struct resource *resource)
 {
-	shut(resource);
+	shut(resource, false);
 	Py_XDECREF((PyObject *)resource->parent);
 	object_free(resource);
 }
@@ -87,8 +95,8 @@ void resource_dealloc(struct resource *resource)
  * @deadline: when to give up
  * @turn_ms: how often to look for a close and for signals
  *
- * The library can end a wait only by closing the whole client, which arrays may
- * still need. So a close sets a flag, and the wait finds it at its next turn.
+ * A signal that another thread took does not end the wait, so it must stop now
+ * and then to run the handler. That is also when it finds the flag that a close set.
  *
  * The caller must then call resource_settle(), once it has adopted what it got.
  *
