@@ -9,8 +9,9 @@
  */
 #include "native.h"
 
-#include <fcntl.h>
+#include <linux/hbuf.h>
 #include <pthread.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 unsigned long fork_depth = 1;
@@ -57,10 +58,31 @@ static void for_each_client(void (*visit)(struct client *client))
 			visit((struct client *)resource);
 }
 
+/*
+ * The keeper is a bare descriptor, made and used by the module's own calls. In the
+ * child, the library would replace any client that it knew of with an empty one.
+ */
+static bool keeper_open(struct client *client)
+{
+	struct hbuf_ioc_object args = { .size = sizeof(args) };
+
+	if (client->keeper_fd < 0)
+		client->keeper_fd = ioctl(hbuf_pool_fd(client->resource.object), HBUF_IOC_CLONE,
+					  &args);
+	return client->keeper_fd >= 0;
+}
+
+static void keeper_get(const struct client *client, hbuf_handle handle)
+{
+	struct hbuf_op op = { .code = HBUF_OP_GET, .handle = handle };
+	struct hbuf_ioc_batch args = { .batch = { .ops = (uintptr_t)&op, .count = 1 } };
+
+	ioctl(client->keeper_fd, HBUF_IOC_BATCH, &args);
+}
+
 /* A fork cannot be refused. Without a keeper the child gets what is still there when it runs. */
 static void start_keeper(struct client *client)
 {
-	struct hbuf_pool *keeper = NULL;
 	struct resource *child;
 
 	if (!is_shared(&client->resource))
@@ -68,14 +90,9 @@ static void start_keeper(struct client *client)
 	LIST_FOREACH(child, &client->resource.children, sibling) {
 		struct memory *memory = as_memory(child);
 
-		if (memory && !memory_publish(memory) &&
-		    (keeper || !hbuf_pool_dup(&keeper, client->resource.object, 0)))
-			hbuf_get(keeper, memory->handle, NULL, NULL);
+		if (memory && !memory_publish(memory) && keeper_open(client))
+			keeper_get(client, memory->handle);
 	}
-	/* The library replaces its own descriptors in the child, but knows nothing of this copy. */
-	if (keeper)
-		client->keeper_fd = fcntl(hbuf_pool_fd(keeper), F_DUPFD_CLOEXEC, 0);
-	hbuf_pool_close(keeper);
 }
 
 static void stop_keeper(struct client *client)
