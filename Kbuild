@@ -35,6 +35,7 @@ hbuf_probes += $(call hbuf_probe,VM_FLAGS_SET,mm.h,void vm_flags_set\x28)
 hbuf_probes += $(call hbuf_probe,VFS_MMAP,fs.h,int vfs_mmap\x28)
 hbuf_probes += $(call hbuf_probe,SHMEM_VMA_FLAGS,shmem_fs.h,setup_with_mnt\x28[^\x29]*vma_flags_t)
 hbuf_probes += $(call hbuf_probe,DMA_CAPABLE_ATTRS,dma-direct.h,bool dma_capable\x28[^\x29]*attrs)
+hbuf_probes += $(call hbuf_probe,PIN_VMAS,mm.h,long pin_user_pages\x28[^\x29]*vmas)
 ccflags-y += $(hbuf_probes)
 
 # DKMS compiles the module anew for each kernel, and most of that time goes to

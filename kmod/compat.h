@@ -47,6 +47,16 @@ static inline void vm_flags_clear(struct vm_area_struct *vma, vm_flags_t flags)
 #define HBUF_SHMEM_NORESERVE	VM_NORESERVE
 #endif
 
+/*
+ * While pin_user_pages() reported VMAs, io_uring looked at them, and registered a file's
+ * pages only if the mapping had shmem's own vm_ops.
+ */
+#ifdef HBUF_HAVE_PIN_VMAS
+#define HBUF_URING_NEEDS_SHMEM_OPS	1
+#else
+#define HBUF_URING_NEEDS_SHMEM_OPS	0
+#endif
+
 /* Tests the address alone. The attribute leaves out a test of encryption that is not exported. */
 #ifdef HBUF_HAVE_DMA_CAPABLE_ATTRS
 #define hbuf_dma_capable(dev, addr, len) dma_capable(dev, addr, len, true, DMA_ATTR_CC_SHARED)

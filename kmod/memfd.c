@@ -4,6 +4,7 @@
 #include <linux/hugetlb.h>
 #include <linux/magic.h>
 #include <linux/mman.h>
+#include <linux/sched/signal.h>
 #include <linux/shmem_fs.h>
 
 #include "provider.h"
@@ -70,11 +71,14 @@ static bool hbuf_memfd_owns(struct file *file, struct page **pages, u32 count)
  * every kernel, and it moves the pages out of movable zones. These pools do not
  * grow, so the address space borrowed is always the creator's.
  */
-static int hbuf_memfd_commit(void *file, u64 offset, u32 size, struct page **pages)
+static int hbuf_memfd_pin(struct file *file, u64 offset, u32 size, struct page **pages)
 {
 	unsigned long address = vm_mmap(file, 0, size, PROT_READ | PROT_WRITE, MAP_SHARED, offset);
 	int count = size >> PAGE_SHIFT, pinned;
 
+	if (address == -ENOMEM &&
+	    READ_ONCE(current->mm->total_vm) + count > rlimit(RLIMIT_AS) >> PAGE_SHIFT)
+		return -EADDRNOTAVAIL;
 	if (IS_ERR_VALUE(address))
 		return (long)address;
 	pinned = pin_user_pages_fast(address, count, FOLL_WRITE | FOLL_LONGTERM, pages);
@@ -90,6 +94,27 @@ static int hbuf_memfd_commit(void *file, u64 offset, u32 size, struct page **pag
 	return pinned == count ? -EFAULT : -ENOMEM;
 }
 
+/* Under mlockall(MCL_FUTURE) each mapping must fit RLIMIT_MEMLOCK, so it may take several. */
+static int hbuf_memfd_commit(void *file, u64 offset, u32 size, struct page **pages)
+{
+	u32 least = hbuf_memfd_page_size(file), step = size, done = 0;
+	int ret = 0;
+
+	while (done < size && !ret) {
+		step = min(step, size - done);
+		ret = hbuf_memfd_pin(file, offset + done, step, pages + (done >> PAGE_SHIFT));
+		if (!ret) {
+			done += step;
+		} else if (ret == -EAGAIN && step > least) {
+			step = round_up(step / 2, least);
+			ret = 0;
+		}
+	}
+	if (ret)
+		unpin_user_pages(pages, done >> PAGE_SHIFT);
+	return ret == -EAGAIN ? -ENOLCK : ret;
+}
+
 /* mmap() made these checks for the device's file, not for this one. */
 static int hbuf_memfd_mmap(void *state, struct vm_area_struct *vma)
 {
@@ -98,15 +123,17 @@ static int hbuf_memfd_mmap(void *state, struct vm_area_struct *vma)
 
 	if (!IS_ALIGNED(vma->vm_start | vma->vm_end, hbuf_memfd_page_size(file)))
 		return -EINVAL;
-	if (vma->vm_flags & VM_MAYWRITE)
-		return hbuf_memfd_seals(file) & HBUF_WRITE_SEALS ? -EROFS :
-								   hbuf_shmem_mmap(file, vma);
+	if (vma->vm_flags & VM_MAYWRITE) {
+		if (hbuf_memfd_seals(file) & HBUF_WRITE_SEALS)
+			return -EROFS;
+		return hbuf_shmem_mmap_data(file, vma);
+	}
 
 	/* remap_file_pages() would give a mapping all the rights that its file has. */
 	file = dentry_open(&file->f_path, O_RDONLY | O_LARGEFILE | O_NONBLOCK, file->f_cred);
 	if (IS_ERR(file))
 		return PTR_ERR(file);
-	ret = hbuf_shmem_mmap(file, vma);
+	ret = hbuf_shmem_mmap_data(file, vma);
 	fput(file);
 	return ret;
 }

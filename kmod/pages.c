@@ -2,7 +2,6 @@
 /* The default provider: shmem pages, huge where the kernel has them. */
 #include <linux/pagemap.h>
 #include <linux/sched/signal.h>
-#include <linux/shmem_fs.h>
 
 #include "provider.h"
 #include "shmem.h"
@@ -41,18 +40,14 @@ static void hbuf_pages_put(struct page **pages, u32 count)
 	}
 }
 
-static void hbuf_pages_punch(struct file *file, u64 offset, u32 size)
-{
-	shmem_truncate_range(file_inode(file), offset, offset + size - 1);
-}
-
 static int hbuf_pages_commit(void *file, u64 offset, u32 size, struct page **pages)
 {
 	u32 count = size >> PAGE_SHIFT, done = 0;
 
 	hbuf_shmem_extend(file, offset + size);
 	/* A stray write may have brought pages back into a trimmed segment. */
-	hbuf_pages_punch(file, offset, size);
+	hbuf_shmem_punch(file, offset, size);
+	hbuf_shmem_reset_policy(file, offset, size);
 
 	while (done < count && !fatal_signal_pending(current)) {
 		struct page *page = hbuf_shmem_hold_page(file, offset + ((u64)done << PAGE_SHIFT));
@@ -67,19 +62,19 @@ static int hbuf_pages_commit(void *file, u64 offset, u32 size, struct page **pag
 		return 0;
 
 	hbuf_pages_put(pages, done);
-	hbuf_pages_punch(file, offset, size);
+	hbuf_shmem_punch(file, offset, size);
 	return fatal_signal_pending(current) ? -EINTR : -ENOMEM;
 }
 
 static void hbuf_pages_release(void *file, u64 offset, u32 size, struct page **pages)
 {
 	hbuf_pages_put(pages, size >> PAGE_SHIFT);
-	hbuf_pages_punch(file, offset, size);
+	hbuf_shmem_punch(file, offset, size);
 }
 
 static int hbuf_pages_mmap(void *file, struct vm_area_struct *vma)
 {
-	return hbuf_shmem_mmap(file, vma);
+	return hbuf_shmem_mmap_data(file, vma);
 }
 
 const struct hbuf_provider hbuf_pages_provider = {

@@ -4,6 +4,7 @@
  * can live in and the MMU can map in 2 MiB pieces, on every kernel.
  */
 #include <linux/file.h>
+#include <linux/module.h>
 #include <linux/mount.h>
 #include <linux/pagemap.h>
 #include <linux/shmem_fs.h>
@@ -108,11 +109,21 @@ struct file *hbuf_shmem_create_on(int node)
 	return file;
 }
 
+/*
+ * Always give shmem an end. Without one it starts over until it finds the file
+ * empty, which anyone who keeps touching a mapping can put off for ever.
+ */
+void hbuf_shmem_punch(struct file *file, u64 offset, u64 size)
+{
+	if (size)
+		shmem_truncate_range(file_inode(file), offset, offset + size - 1);
+}
+
 /* Mappings that remain see zeros, and pin nothing. */
 void hbuf_shmem_destroy(struct file *file)
 {
 	mapping_clear_unevictable(file->f_mapping);
-	shmem_truncate_range(file_inode(file), 0, -1);
+	hbuf_shmem_punch(file, 0, i_size_read(file_inode(file)));
 	fput(file);
 }
 
@@ -132,12 +143,93 @@ struct page *hbuf_shmem_hold_page(struct file *file, u64 offset)
 	return IS_ERR(page) ? NULL : page;
 }
 
-/* The mapping becomes the file's own, and so keeps neither a client nor the module. */
-int hbuf_shmem_mmap(struct file *file, struct vm_area_struct *vma)
+/* Undoes any mbind() that reached the file through a mapping with shmem's own vm_ops. */
+void hbuf_shmem_reset_policy(struct file *file, u64 offset, u64 size)
+{
+#if defined(CONFIG_NUMA) && HBUF_URING_NEEDS_SHMEM_OPS
+	struct shmem_sb_info *mount = file_inode(file)->i_sb->s_fs_info;
+	struct vm_area_struct range;
+
+	/* As in shmem itself, a VMA that maps nothing stands for a range of the file. */
+	vma_init(&range, NULL);
+	range.vm_file = file;
+	range.vm_pgoff = offset >> PAGE_SHIFT;
+	range.vm_end = size;
+	if (!vfs_mmap(file, &range))
+		range.vm_ops->set_policy(&range, mount->mpol);
+#endif
+}
+
+/*
+ * mlock() and a core dump visit every page, wanted or not. At a hole they get an
+ * error, after which the first moves on to the next mapping and the second skips the page.
+ */
+static vm_fault_t hbuf_shmem_fault(struct vm_fault *vmf)
+{
+	struct vm_area_struct *vma = vmf->vma;
+	const struct vm_operations_struct *shmem_ops = vma->vm_private_data;
+	bool sweeping = !(vmf->flags & FAULT_FLAG_USER) &&
+			((vma->vm_flags & VM_LOCKED) || (current->flags & PF_DUMPCORE));
+
+	if (sweeping && !xa_load(&vma->vm_file->f_mapping->i_pages, vmf->pgoff))
+		return VM_FAULT_SIGBUS;
+	return shmem_ops->fault(vmf);
+}
+
+static void hbuf_shmem_vm_open(struct vm_area_struct *vma)
+{
+	__module_get(THIS_MODULE);
+}
+
+static void hbuf_shmem_vm_close(struct vm_area_struct *vma)
+{
+	module_put(THIS_MODULE);
+}
+
+/* There is no ->set_policy: shmem's would apply one client's mbind() to all. */
+static const struct vm_operations_struct hbuf_shmem_vm_ops = {
+	.open = hbuf_shmem_vm_open,
+	.close = hbuf_shmem_vm_close,
+	.fault = hbuf_shmem_fault,
+	.map_pages = filemap_map_pages,
+};
+
+/* The mapping becomes the file's own, and so keeps no client. */
+static int hbuf_shmem_hand_over(struct file *file, struct vm_area_struct *vma)
 {
 	int ret = vfs_mmap(file, vma);
 
 	if (!ret)
 		vma_set_file(vma, file);
 	return ret;
+}
+
+/* The mapping keeps the module, but no client. */
+int hbuf_shmem_mmap(struct file *file, struct vm_area_struct *vma)
+{
+	int ret = hbuf_shmem_hand_over(file, vma);
+
+	if (ret)
+		return ret;
+	vma->vm_private_data = (void *)vma->vm_ops;
+	vma->vm_ops = &hbuf_shmem_vm_ops;
+	hbuf_shmem_vm_open(vma);
+	return 0;
+}
+
+/* Likewise for a pool's data, which io_uring may register, and which may be in hugetlbfs. */
+int hbuf_shmem_mmap_data(struct file *file, struct vm_area_struct *vma)
+{
+	struct address_space *mapping = file->f_mapping;
+
+	if (!shmem_mapping(mapping))
+		return hbuf_shmem_hand_over(file, vma);
+	if (!HBUF_URING_NEEDS_SHMEM_OPS || !(vma->vm_flags & VM_MAYWRITE))
+		return hbuf_shmem_mmap(file, vma);
+
+	/* Without our fault handler, this is what keeps MCL_FUTURE out of trimmed segments. */
+	if ((vma->vm_flags & VM_LOCKED) &&
+	    READ_ONCE(mapping->nrpages) < i_size_read(mapping->host) >> PAGE_SHIFT)
+		vm_flags_set(vma, VM_LOCKONFAULT);
+	return hbuf_shmem_hand_over(file, vma);
 }

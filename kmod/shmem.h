@@ -14,6 +14,9 @@ struct file *hbuf_shmem_create_on(int node);
 void hbuf_shmem_destroy(struct file *file);
 void hbuf_shmem_extend(struct file *file, u64 size);
 struct page *hbuf_shmem_hold_page(struct file *file, u64 offset);
+void hbuf_shmem_punch(struct file *file, u64 offset, u64 size);
+void hbuf_shmem_reset_policy(struct file *file, u64 offset, u64 size);
 int hbuf_shmem_mmap(struct file *file, struct vm_area_struct *vma);
+int hbuf_shmem_mmap_data(struct file *file, struct vm_area_struct *vma);
 
 #endif
