@@ -345,6 +345,8 @@ static int hbuf_mmap(struct file *file, struct vm_area_struct *vma)
 		return -EINVAL;
 
 	vma->vm_pgoff = 0;
+	/* A core would be as large as the pool may grow, and hold other clients' data. */
+	vm_flags_set(vma, VM_DONTDUMP);
 	/* Without the lock: a provider may wait for a file that its user keeps busy. */
 	if (offset == HBUF_MMAP_OFFSET(HBUF_MMAP_DATA, 0)) {
 		if (!client->writable && hbuf_forbid_writes(vma))
