@@ -25,7 +25,7 @@ static int alloc_and_refill(struct hbuf_pool *pool, struct hbl_cache *cache, uns
 	if (!hbl_run_entered(pool, ops, count, HBUF_OPS_STOP, params->deadline))
 		return ops[0].result;
 	*buf = hbl_adopt(pool, ops[0].offset, ops[0].len, params->type, false);
-	return 0;
+	return *buf ? 0 : -ENOMEM;
 }
 
 static int alloc_checked(struct hbuf_pool *pool, uint32_t size,
@@ -48,7 +48,7 @@ static int alloc_checked(struct hbuf_pool *pool, uint32_t size,
 	if (nr != HBL_NO_STACK && hbl_pop(cache->map, &cache->map->stacks[nr], &grain)) {
 		*buf = hbl_adopt(pool, (uint64_t)grain << HBUF_GRAIN_SHIFT, cached, params->type,
 				 false);
-		return 0;
+		return *buf ? 0 : -ENOMEM;
 	}
 
 	/* Rounding up to a class must never be the reason for a refusal or a wait. */
@@ -100,7 +100,7 @@ static bool alloc_sized(struct hbuf_pool *pool, uint32_t size, void **buf)
 	if (nr == HBL_NO_STACK || !hbl_pop(cache->map, &cache->map->stacks[nr], &grain))
 		return false;
 	*buf = hbl_adopt(pool, (uint64_t)grain << HBUF_GRAIN_SHIFT, exact, 0, false);
-	return true;
+	return *buf;
 }
 
 static noinline int alloc_slow(struct hbuf_pool *pool, size_t size, void **buf, uint64_t deadline)
@@ -110,6 +110,14 @@ static noinline int alloc_slow(struct hbuf_pool *pool, size_t size, void **buf, 
 		return 0;
 	return hbuf_alloc_with(pool, size, buf,
 			       &(struct hbuf_alloc_params){ .deadline = deadline });
+}
+
+static noinline int alloc_unmarked(struct hbuf_pool *pool, size_t grain, void **buf,
+				   unsigned int mark)
+{
+	*buf = hbl_adopt(pool, (uint64_t)grain << HBUF_GRAIN_SHIFT, hbl_class_size(mark - 1), 0,
+			 false);
+	return *buf ? 0 : -ENOMEM;
 }
 
 static always_inline int alloc_fast(struct hbuf_pool *pool, size_t size, void **buf,
@@ -123,6 +131,8 @@ static always_inline int alloc_fast(struct hbuf_pool *pool, size_t size, void **
 	mark = pool->mark_for[(size - 1) >> HBUF_GRAIN_SHIFT];
 	if (unlikely(!hbl_pop(map, hbl_marked_stack(map, mark), &grain)))
 		return alloc_slow(pool, size, buf, deadline);
+	if (unlikely(!hbl_has_mark(pool, grain)))
+		return alloc_unmarked(pool, grain, buf, mark);
 
 	hbl_mark_store(pool, grain, mark);
 	*buf = pool->base + (grain << HBUF_GRAIN_SHIFT);
@@ -183,7 +193,7 @@ int hbuf_free(struct hbuf_pool *pool, void *buf)
 	uint16_t *mark_at;
 	uint32_t top;
 
-	if (unlikely(grain >= pool->grains))
+	if (unlikely(!hbl_has_mark(pool, grain)))
 		return free_slow(pool, buf);
 	mark_at = hbl_mark_at(pool, grain);
 	mark = __atomic_load_n(mark_at, __ATOMIC_RELAXED);

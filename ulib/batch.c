@@ -43,12 +43,14 @@ int hbuf_batch_create(struct hbuf_batch **out, struct hbuf_pool *pool, unsigned 
 	return 0;
 }
 
-static always_inline void finish_op(struct hbuf_pool *pool, const struct hbuf_op *op,
+static always_inline void finish_op(struct hbuf_pool *pool, struct hbuf_op *op,
 				    const struct hbl_sequel *sequel)
 {
 	switch (op->code) {
 	case HBUF_OP_ALLOC:
 		*(void **)sequel->out = hbl_adopt(pool, op->offset, op->len, 0, false);
+		if (unlikely(!*(void **)sequel->out))
+			op->result = -ENOMEM;
 		break;
 	case HBUF_OP_PUBLISH:
 	case HBUF_OP_SEND:
@@ -72,16 +74,16 @@ static always_inline void finish_op(struct hbuf_pool *pool, const struct hbuf_op
 /* Every operation has a result by now. Returns the first failure. */
 static int finish(struct hbuf_batch *batch)
 {
-	const struct hbuf_op *op = batch->ops, *end = op + batch->count;
+	struct hbuf_op *op = batch->ops, *end = op + batch->count;
 	const struct hbl_sequel *sequel = batch->sequels;
 	struct hbuf_pool *pool = batch->child.pool;
 	int ret = 0, callback_ret;
 
 	for (; op < end; op++, sequel++) {
-		if (likely(op->result >= 0)) {
+		if (likely(op->result >= 0))
 			finish_op(pool, op, sequel);
+		if (likely(op->result >= 0))
 			continue;
-		}
 		ret = ret ?: op->result;
 		if (sequel->mark)
 			hbl_unclaim(pool, op->offset, sequel->mark);

@@ -52,8 +52,11 @@ int hbuf_put(struct hbuf_pool *pool, hbuf_handle handle)
 int hbuf_take(struct hbuf_pool *pool, hbuf_handle handle, void **buf)
 {
 	struct hbuf_op op = { .code = HBUF_OP_TAKE, .handle = handle };
-	int ret = hbl_run_releasing(pool, &op);
+	int ret = hbl_marks_cover_handle(pool, handle);
 
+	if (ret)
+		return ret;
+	ret = hbl_run_releasing(pool, &op);
 	if (!op.result)
 		*buf = hbl_adopt(pool, op.offset, op.len, op.index, op.value);
 	return ret;

@@ -30,21 +30,21 @@ static int kernel_map(struct hbl_link *link, enum hbuf_mmap_kind kind, uint32_t 
 	if (kind == HBUF_MMAP_DATA) {
 		place = hbl_reserve_aligned(size);
 		if (!place)
-			return -ENOMEM;
+			return hbl_address_error(size);
 	}
-	mapped = mmap(place, size, PROT_READ | (writable ? PROT_WRITE : 0),
-		      MAP_SHARED | (place ? MAP_FIXED : 0), link->fd, HBUF_MMAP_OFFSET(kind, id));
-	if (mapped != MAP_FAILED) {
-		/* A core dump would give memory to every page that has none. */
-		if (kind == HBUF_MMAP_TABLE)
-			madvise(mapped, size, MADV_DONTDUMP);
+	/* The module pins what is in use, so a lock would add nothing. */
+	mapped = hbl_map_unlocked(place, size, PROT_READ | (writable ? PROT_WRITE : 0), MAP_SHARED,
+				  link->fd, HBUF_MMAP_OFFSET(kind, id));
+	if (mapped) {
+		/* For an older module, which does not see to this itself. */
+		madvise(mapped, size, MADV_DONTDUMP);
 		*map = mapped;
 		return 0;
 	}
-	ret = -errno;
+	ret = errno == EAGAIN ? -ENOLCK : -errno;
 	if (place)
 		munmap(place, size);
-	return ret;
+	return ret == -ENOMEM ? hbl_address_error(size) : ret;
 }
 
 static void kernel_unmap(enum hbuf_mmap_kind kind, void *map, uint64_t size)

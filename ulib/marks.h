@@ -3,7 +3,8 @@
  * The library's own record of which private buffers the program has, and how
  * large they are. It lets a free find its cache, and refuse a bad pointer, with
  * no system call. There is a 16-bit mark for each grain of the pool, in sparse
- * private memory; only those where a buffer starts are ever touched.
+ * private memory; only those where a buffer starts are ever touched. They are
+ * committed as far as the highest buffer that the client has had: pool->grains.
  *
  * The kernel does not rely on any of it.
  */
@@ -39,6 +40,12 @@ static inline size_t hbl_marks_bytes(const struct hbuf_pool *pool)
 	       sizeof(*pool->marks);
 }
 
+/* Whether @grain has a mark. One that has none was never the program's. */
+static inline bool hbl_has_mark(const struct hbuf_pool *pool, size_t grain)
+{
+	return grain < __atomic_load_n(&pool->grains, __ATOMIC_RELAXED);
+}
+
 static inline uint16_t *hbl_mark_at(const struct hbuf_pool *pool, size_t grain)
 {
 	return &pool->marks[hbl_mark_index(grain)];
@@ -59,13 +66,23 @@ static inline unsigned int hbl_mark_type(uint16_t mark)
 	return (mark >> HBL_MARK_TYPE_SHIFT) % HBUF_TYPES;
 }
 
-/* Records that the program now has a private buffer, and returns it. */
+int hbl_marks_create(struct hbuf_pool *pool);
+int hbl_marks_cover_handle(struct hbuf_pool *pool, hbuf_handle handle);
+bool hbl_marks_cover_or_free(struct hbuf_pool *pool, uint64_t offset);
+
+/*
+ * Records that the program now has a private buffer, and returns it. If there is
+ * no memory for its mark, frees it and returns NULL.
+ */
 static inline void *hbl_adopt(struct hbuf_pool *pool, uint64_t offset, uint32_t size,
 			      unsigned int type, bool pinned)
 {
 	uint16_t mark = type << HBL_MARK_TYPE_SHIFT | (pinned ? HBL_MARK_PINNED : 0);
 	uint16_t *at = hbl_mark_at(pool, offset >> HBUF_GRAIN_SHIFT);
 
+	if (unlikely(!hbl_has_mark(pool, offset >> HBUF_GRAIN_SHIFT)) &&
+	    !hbl_marks_cover_or_free(pool, offset))
+		return NULL;
 	if (size <= HBL_CLASS_MAX && hbl_class_size(hbl_class_of(size)) == size) {
 		mark |= hbl_class_of(size) + 1;
 	} else {
@@ -105,7 +122,7 @@ static inline int hbl_claim(struct hbuf_pool *pool, const void *buf, size_t len)
 	size_t grain = hbl_grain(pool, buf);
 	uint16_t mark;
 
-	if (unlikely(grain >= pool->grains))
+	if (unlikely(!hbl_has_mark(pool, grain)))
 		return -EFAULT;
 	mark = hbl_mark_load(pool, grain);
 	if (unlikely(mark - 1U >= HBL_CLASSES || len > hbl_class_size(mark - 1)))

@@ -6,7 +6,6 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "address.h"
 #include "cache.h"
 #include "keyval.h"
 #include "marks.h"
@@ -108,17 +107,14 @@ static int map_pool(struct hbuf_pool *pool)
 	ret = ret   ?:
 		      hbl_map(pool, HBUF_MMAP_TABLE, 0, hbl_table_bytes(info->max_handles),
 			      (void **)&pool->handles);
+	ret = ret ?: hbl_marks_create(pool);
 	if (ret)
 		return ret;
-	pool->marks = hbl_map_sparse(hbl_marks_bytes(pool));
-	if (!pool->marks)
-		return -ENOMEM;
 
 	hbl_classes_init(pool);
 	/* From here on a child of fork() gets a client of its own. */
 	pthread_mutex_lock(&hbl_lock);
 	pool->size = info->config.max_size;
-	pool->grains = pool->size >> HBUF_GRAIN_SHIFT;
 	pthread_mutex_unlock(&hbl_lock);
 	return 0;
 }

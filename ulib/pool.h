@@ -45,7 +45,7 @@ struct hbl_child {
  * @serial: never repeated; a new one disowns every thread's shortcut to its cache
  * @base: the pool's memory
  * @size: how much of it is mapped
- * @grains: the same, in grains
+ * @grains: how much of it has marks, in grains
  * @marks: see marks.h
  * @handles: the buffer table
  * @link: the back end

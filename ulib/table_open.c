@@ -2,9 +2,13 @@
 /* Opening and closing tables. */
 #include <stdlib.h>
 
+#include "address.h"
 #include "keyval.h"
 #include "run.h"
 #include "table.h"
+
+/* What the core makes of a max_entries of 0. */
+#define DEFAULT_ENTRIES (1U << 20)
 
 static LIST_HEAD(, hbuf_table) locked_tables;
 
@@ -33,6 +37,14 @@ static struct hbuf_table *table_alloc(void)
 	return table;
 }
 
+/* The core in this process says -ENOMEM for a table that has no room in the address space too. */
+static int creation_error(int error, const struct hbuf_table_params *params)
+{
+	uint32_t max = params && params->max_entries ? params->max_entries : DEFAULT_ENTRIES;
+
+	return error == -ENOMEM ? hbl_address_error(hbl_table_bytes(max)) : error;
+}
+
 int hbuf_table_private(struct hbuf_table **out, const struct hbuf_table_params *params)
 {
 	static const struct hbuf_table_params defaults;
@@ -49,7 +61,7 @@ int hbuf_table_private(struct hbuf_table **out, const struct hbuf_table_params *
 				  hbl_slots_create(&table->slots, params->max_entries, &table->map);
 	if (ret) {
 		free(table);
-		return ret;
+		return creation_error(ret, params);
 	}
 
 	table->locked = !(params->flags & HBUF_TABLE_SINGLE_THREAD);
@@ -97,6 +109,8 @@ static int open_table(struct hbuf_table **out, struct hbuf_pool *pool, const cha
 			     params ? params->max_entries : 0);
 	if (ret >= 0)
 		ret = map_table(table, pool, ret);
+	else if (hbl_embedded(pool))
+		ret = creation_error(ret, params);
 	if (ret) {
 		free(table);
 		return ret;

@@ -2,6 +2,7 @@
 /* The embedded back end: the core itself, called directly. */
 #include <linux/smp.h>
 
+#include "../address.h"
 #include "../backend.h"
 #include "core/cache.h"
 #include "core/command.h"
@@ -75,6 +76,7 @@ int hbl_embedded_create(struct hbl_link *link, struct hbuf_pool_config *config)
 {
 	struct hbk_memory *memory;
 	int ret = hbk_config_resolve(config);
+	u64 slots;
 
 	if (ret)
 		return ret;
@@ -82,8 +84,13 @@ int hbl_embedded_create(struct hbl_link *link, struct hbuf_pool_config *config)
 		return -EOPNOTSUPP;
 	memory = hbs_memory_create(config->max_size);
 	if (!memory)
-		return -ENOMEM;
-	return embedded_link(link, hbk_pool_create(config, memory, HBUF_CAP_GROW));
+		return hbl_address_error(config->max_size);
+	ret = embedded_link(link, hbk_pool_create(config, memory, HBUF_CAP_GROW));
+	if (ret != -ENOMEM)
+		return ret;
+	/* It may be the buffer table that had no room. */
+	slots = min_t(u64, config->max_size / HBK_GRAIN, HBUF_MAX_SLOTS);
+	return hbl_address_error(config->max_size + slots * sizeof(struct hbuf_slot));
 }
 
 void hbl_embedded_freeze(struct hbl_link *link)

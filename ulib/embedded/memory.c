@@ -5,10 +5,20 @@
 #include "../address.h"
 #include "memory.h"
 
-/* Lies in the page before the memory that it describes. */
+#define MIN_GRANULE (64U << 10)
+
+/**
+ * struct hbk_region - lies in the page before the memory that it describes
+ * @kref: the core has one, and so has each mapping
+ * @size: with that page, as are the offsets below
+ * @readable: the end of the highest granule that is committed. Holes below it read as zero.
+ * @latest: the start of the granule that was committed last
+ */
 struct hbk_region {
 	struct kref kref;
-	size_t size; /* with that page */
+	size_t size;
+	size_t readable;
+	size_t latest;
 };
 
 struct hbk_memory *hbs_memory_create(u64 size)
@@ -34,15 +44,18 @@ void hbk_memory_destroy(struct hbk_memory *memory)
 /* As with malloc(), pages arrive when they are first touched. */
 int hbk_memory_commit(struct hbk_memory *memory, u32 segment, u64 offset, u32 size)
 {
-	if (mprotect(memory->base + offset, size, PROT_READ | PROT_WRITE))
+	void *start = memory->base + offset;
+
+	madvise(start, size, MADV_HUGEPAGE);
+	if (hbl_commit(start, size))
 		return -ENOMEM;
-	madvise(memory->base + offset, size, MADV_HUGEPAGE);
+	madvise(start, size, MADV_DODUMP);
 	return 0;
 }
 
 void hbk_memory_release(struct hbk_memory *memory, u32 segment, u64 offset, u32 size)
 {
-	madvise(memory->base + offset, size, MADV_DONTNEED);
+	hbl_decommit(memory->base + offset, size);
 }
 
 static void *region_start(struct hbk_region *region)
@@ -50,20 +63,60 @@ static void *region_start(struct hbk_region *region)
 	return (void *)region + PAGE_SIZE;
 }
 
+/* Each granule may become a VMA, so they grow with the offset: a table has 3072 at most. */
+static size_t granule_at(size_t offset)
+{
+	size_t granule = PAGE_SIZE > MIN_GRANULE ? PAGE_SIZE : MIN_GRANULE;
+
+	while (offset / granule >= 1024)
+		granule *= 2;
+	return granule;
+}
+
+/* Returns the granule's end, or 0. */
+static size_t commit_granule(void *base, size_t size, size_t start)
+{
+	size_t length = min(granule_at(start), size - start);
+
+	if (hbl_commit_sparse(base + start, length))
+		return 0;
+	madvise(base + start, length, MADV_DODUMP);
+	return start + length;
+}
+
 struct hbk_region *hbk_region_create(u64 size)
 {
-	struct hbk_region *region = hbl_map_sparse(PAGE_SIZE + size);
+	struct hbk_region *region = hbl_reserve_sparse(PAGE_SIZE + size);
+	size_t end;
 
-	if (region) {
-		kref_init(&region->kref);
-		region->size = PAGE_SIZE + size;
+	if (!region)
+		return NULL;
+	end = commit_granule(region, PAGE_SIZE + size, 0);
+	if (!end) {
+		munmap(region, PAGE_SIZE + size);
+		return NULL;
 	}
+	*region = (struct hbk_region){ .size = PAGE_SIZE + size, .readable = end };
+	kref_init(&region->kref);
 	return region;
 }
 
 void *hbk_region_commit(struct hbk_region *region, u64 offset)
 {
-	return region_start(region) + offset;
+	size_t at = PAGE_SIZE + offset, start = at - at % granule_at(at), end;
+	void *base = region;
+
+	if (start == region->latest)
+		return base + at;
+	if (start > region->readable &&
+	    mprotect(base + region->readable, start - region->readable, PROT_READ))
+		return NULL;
+	end = commit_granule(base, region->size, start);
+	if (!end)
+		return NULL;
+	region->readable = max(region->readable, end);
+	region->latest = start;
+	return base + at;
 }
 
 static void region_free(struct kref *kref)
@@ -75,7 +128,7 @@ static void region_free(struct kref *kref)
 
 void hbk_region_destroy(struct hbk_region *region)
 {
-	madvise(region_start(region), region->size - PAGE_SIZE, MADV_DONTNEED);
+	hbl_discard(region_start(region), region->size - PAGE_SIZE);
 	kref_put(&region->kref, region_free);
 }
 
