@@ -14,6 +14,9 @@ hbuf-y += $(patsubst $(src)/%.c,%.o,$(sort $(wildcard $(src)/kmod/core/*.c)))
 obj-$(HBUF_SAMPLES) += samples/kernel/hbuf_edu.o samples/kernel/hbuf_scatter.o
 obj-$(HBUF_SAMPLES) += tools/bench/kernel/hbuf_bench_idr.o
 
+# For the tests of devices that bounce.
+obj-$(HBUF_SAMPLES) += $(patsubst $(src)/%.c,%.o,$(wildcard $(src)/selftests/runner/hbuf_bounce.c))
+
 # For the tests of the debug kernel's checkers.
 ifdef CONFIG_KASAN
 obj-$(HBUF_SAMPLES) += $(patsubst $(src)/%.c,%.o,$(wildcard $(src)/selftests/runner/hbuf_faulty.c))
@@ -32,6 +35,9 @@ hbuf_probes += $(call hbuf_probe,URING_CMD_SQE,$(hbuf_uring),struct io_uring_cmd
 hbuf_probes += $(call hbuf_probe,URING_DONE_RES2,$(hbuf_uring),void io_uring_cmd_done\x28[^\x29]*res2)
 hbuf_probes += $(call hbuf_probe,URING_DONE_FLAGS,$(hbuf_uring),void io_uring_cmd_done\x28[^\x29]*flags)
 hbuf_probes += $(call hbuf_probe,VM_FLAGS_SET,mm.h,void vm_flags_set\x28)
+hbuf_probes += $(call hbuf_probe,GET_FILE_ACTIVE,fs.h,get_file_active\x28)
+hbuf_probes += $(call hbuf_probe,FILELOCK_H,filelock.h,struct file_lock {)
+hbuf_probes += $(call hbuf_probe,FILE_LOCK_CORE,filelock.h,struct file_lock_core {)
 hbuf_probes += $(call hbuf_probe,VFS_MMAP,fs.h,int vfs_mmap\x28)
 hbuf_probes += $(call hbuf_probe,SHMEM_VMA_FLAGS,shmem_fs.h,setup_with_mnt\x28[^\x29]*vma_flags_t)
 hbuf_probes += $(call hbuf_probe,DMA_CAPABLE_ATTRS,dma-direct.h,bool dma_capable\x28[^\x29]*attrs)

@@ -37,6 +37,24 @@ static inline void vm_flags_clear(struct vm_area_struct *vma, vm_flags_t flags)
 }
 #endif
 
+#ifndef HBUF_HAVE_GET_FILE_ACTIVE
+static inline struct file *get_file_active(struct file **file)
+{
+	return *file && get_file_rcu(*file) ? *file : NULL;
+}
+#endif
+
+#ifdef HBUF_HAVE_FILELOCK_H
+#include <linux/filelock.h>
+#endif
+
+/* The file, owner, flags or type of a struct file_lock. */
+#ifdef HBUF_HAVE_FILE_LOCK_CORE
+#define HBUF_FLOCK(lock, member)	((lock)->c.flc_##member)
+#else
+#define HBUF_FLOCK(lock, member)	((lock)->fl_##member)
+#endif
+
 #ifndef HBUF_HAVE_VFS_MMAP
 #define vfs_mmap call_mmap
 #endif
