@@ -6,31 +6,49 @@
  */
 #include <linux/cc_platform.h>
 #include <linux/dma-direct.h>
-#include <linux/iommu.h>
+#include <linux/dma-map-ops.h>
 #include <linux/swiotlb.h>
 
 #include "compat.h"
 #include "core/base.h"
 #include "sgmap.h"
 
-/* The DMA API does not tell, and trying it could use up the bounce buffers of other devices. */
-static bool hbuf_in_reach(struct device *dev, struct sg_table *sgt)
+/*
+ * A platform's own operations bounce by rules that a module cannot see: Xen's, for
+ * one, by where the hypervisor put each page. But they need a sync at which to
+ * copy, or have a limit that comes from the size of their buffer.
+ */
+static bool hbuf_ops_may_bounce(const struct dma_map_ops *ops)
 {
-	struct iommu_domain *domain = iommu_get_domain_for_dev(dev);
+	return ops && (ops->sync_single_for_cpu || ops->sync_sg_for_cpu || ops->max_mapping_size);
+}
+
+/*
+ * Says why @sgt might be bounced, or returns NULL. The DMA API does not tell, and
+ * trying it could use up the bounce buffers of other devices.
+ */
+static const char *hbuf_bounce_reason(struct device *dev, struct sg_table *sgt)
+{
 	struct scatterlist *sg;
 	int i;
 
 	if (!dev->dma_mask)
-		return false;
-	/* Behind an IOMMU only parts of pages are ever bounced. */
-	if (domain && iommu_is_dma_domain(domain))
-		return true;
+		return "it does no DMA";
+	/*
+	 * Only the IOMMU layer has a merge boundary, and it bounces only parts of
+	 * pages. Having a domain is not enough: other operations can take its place.
+	 */
+	if (dma_get_merge_boundary(dev))
+		return NULL;
+	if (hbuf_ops_may_bounce(get_dma_ops(dev)))
+		return "the platform may bounce its DMA";
+	/* That covers a restricted pool, too. */
 	if (is_swiotlb_force_bounce(dev) || cc_platform_has(CC_ATTR_GUEST_MEM_ENCRYPT))
-		return false;
+		return "all its DMA is bounced";
 	for_each_sgtable_sg(sgt, sg, i)
 		if (!hbuf_dma_capable(dev, phys_to_dma(dev, sg_phys(sg)), sg->length))
-			return false;
-	return true;
+			return "use HBUF_MEMORY_DMA32 or an IOMMU";
+	return NULL;
 }
 
 /* Fills in @sgt for @size bytes of whole pages. Fails with -ERANGE rather than bounce. */
@@ -38,6 +56,7 @@ int hbuf_sg_map(struct sg_table *sgt, struct device *dev, struct page **pages, u
 		enum dma_data_direction dir, unsigned long attrs)
 {
 	u32 max_entry = max_t(u32, dma_get_max_seg_size(dev), PAGE_SIZE);
+	const char *reason;
 	int ret;
 
 	ret = sg_alloc_table_from_pages_segment(sgt, pages, size >> PAGE_SHIFT, 0, size, max_entry,
@@ -45,11 +64,12 @@ int hbuf_sg_map(struct sg_table *sgt, struct device *dev, struct page **pages, u
 	if (ret)
 		return ret;
 
-	if (hbuf_in_reach(dev, sgt)) {
-		ret = dma_map_sgtable(dev, sgt, dir, attrs | DMA_ATTR_NO_WARN);
-	} else {
-		dev_notice_ratelimited(dev, "hbuf: cannot reach the pool's memory: use HBUF_MEMORY_DMA32 or an IOMMU\n");
+	reason = hbuf_bounce_reason(dev, sgt);
+	if (reason) {
+		dev_notice_ratelimited(dev, "hbuf: cannot reach the pool's memory: %s\n", reason);
 		ret = -ERANGE;
+	} else {
+		ret = dma_map_sgtable(dev, sgt, dir, attrs | DMA_ATTR_NO_WARN);
 	}
 	if (ret)
 		sg_free_table(sgt);

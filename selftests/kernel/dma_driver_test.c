@@ -102,6 +102,7 @@ FIXTURE_TEARDOWN_PARENT(edu)
 	close_range(3, ~0U, 0);
 	AWAIT(unload_module("hbuf_edu") != -EWOULDBLOCK);
 	AWAIT(unload_module("hbuf_scatter") != -EWOULDBLOCK);
+	unload_module("hbuf_bounce");
 }
 
 TEST_F(edu, round_trip_by_handle)
@@ -162,6 +163,32 @@ TEST_F(edu, narrow_mask_is_translated_or_refused)
 	ASSERT_EQ(1, hbuf_pool_segments(self->pool, &segment, 1));
 	ASSERT_LE(MiB(16), physical_address(segment.addr));
 	EXPECT_EQ(has_iommu() ? 0 : -ERANGE, round_trip(edu, self->pool, SHORT));
+}
+
+/* A round trip while the device's DMA is of a kind that selftests/runner/hbuf_bounce.c knows. */
+static int round_trip_like(struct hbuf_pool *pool, const char *kind)
+{
+	int edu = load_driver("dma_bits=64"), ret;
+
+	CHECK_EQ(0, load_sample("../../selftests/runner/hbuf_bounce", kind));
+	ret = round_trip(edu, pool, SHORT);
+	close(edu);
+	CHECK_EQ(0, unload_module("hbuf_edu"));
+	CHECK_EQ(0, unload_module("hbuf_bounce"));
+	return ret;
+}
+
+TEST_F(edu, whatever_may_bounce_is_refused)
+{
+	if (has_iommu())
+		SKIP(return, "the device's DMA can be replaced only where there is no IOMMU");
+	EXPECT_EQ(-ERANGE, round_trip_like(self->pool, "kind=restricted"));
+	if (load_sample("../../selftests/runner/hbuf_bounce", "kind=direct") == -EOPNOTSUPP)
+		SKIP(return, "this kernel has no dma_map_ops");
+	ASSERT_EQ(0, unload_module("hbuf_bounce"));
+	EXPECT_EQ(-ERANGE, round_trip_like(self->pool, "kind=syncs"));
+	EXPECT_EQ(-ERANGE, round_trip_like(self->pool, "kind=limited"));
+	EXPECT_EQ(0, round_trip_like(self->pool, "kind=direct"));
 }
 
 TEST_F(edu, dma32_suits_a_32_bit_device)
