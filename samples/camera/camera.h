@@ -14,8 +14,13 @@
 #define CHANNEL "frames"
 #define RECORDER_QUEUE "recorder"
 
-/* The one queue that the camera waits for. A frame outlasts any likely run of crashes. */
-#define LOSSLESS (&(struct hbuf_queue_params){ .flags = HBUF_QUEUE_BLOCK, .retries = 1000 })
+/*
+ * The recorder can be down or stuck for BACKLOG frames, about four seconds, and
+ * lose none. Then its queue drops the oldest: one that blocked would stop the
+ * camera, and so every other reader. A frame outlasts any likely run of crashes.
+ */
+#define BACKLOG 128
+#define RECORDER_PARAMS (&(struct hbuf_queue_params){ .depth = BACKLOG, .retries = 1000 })
 
 static inline int check(int result)
 {
@@ -29,6 +34,17 @@ void capture(const char *key, const char *device);
 void record(const char *key, const char *path);
 void detect(const char *key);
 void preview(const char *key);
+
+/* A file of raw video, which only grows. These exit on failure. */
+struct recording {
+	const char *path;
+	int video;
+	int note;
+};
+
+struct recording recording_open(const char *path);
+void recording_add(const struct recording *recording, const struct hbuf_msg *frame);
+void recording_close(const struct recording *recording);
 
 /* A V4L2 camera that fills dma-bufs, which it knows by index. These exit on failure. */
 int video_open(const char *device, unsigned int buffers);

@@ -1,10 +1,8 @@
 // SPDX-License-Identifier: MIT
 /* The readers. Each waits for the camera, outlasts it, and ends when the key file is removed. */
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
-#include <unistd.h>
 
 #include "camera.h"
 
@@ -47,33 +45,33 @@ static unsigned int brightness(const struct hbuf_msg *frame, size_t x, size_t y)
 	return ((const uint8_t *)frame->data)[2 * (y * WIDTH + x)];
 }
 
-/*
- * Writes raw video. A frame is released only once it is in the file, so if we die
- * it goes to the next recorder. Its number gives its place, so a repeat is harmless.
- */
+/* A frame is released only once it is in the file, so if we die it goes to the next recorder. */
 void record(const char *key, const char *path)
 {
-	struct reader reader = join(key, 0, RECORDER_QUEUE, LOSSLESS);
+	struct recording recording = recording_open(path);
+	struct reader reader = join(key, 0, RECORDER_QUEUE, RECORDER_PARAMS);
 	const struct hbuf_msg *frame = &reader.frame;
-	int file = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
+	struct hbuf_chan_stats stats;
+	uint64_t dropped = 0;
 
-	if (file < 0)
-		err(1, "%s", path);
 	while (next_frame(&reader)) {
+		check(hbuf_chan_stat(reader.rx, &stats));
+		if (stats.dropped != dropped)
+			warnx("%" PRIu64 " frames were lost so far", stats.dropped);
+		dropped = stats.dropped;
+
 		printf("%" PRIu64 " recording%s\n", frame->seq,
 		       frame->redeliveries ? " again" : "");
-		if (pwrite(file, frame->data, FRAME_SIZE, (frame->seq - 1) * FRAME_SIZE) !=
-		    FRAME_SIZE)
-			err(1, "%s", path);
+		recording_add(&recording, frame);
 	}
-	if (close(file))
-		err(1, "%s", path);
+	recording_close(&recording);
 }
 
 /* Counts bright pixels. If it falls behind, it loses the oldest frames. */
 void detect(const char *key)
 {
-	struct reader reader = join(key, HBUF_RDONLY, NULL, NULL);
+	const struct hbuf_queue_params recent = { .depth = 4 };
+	struct reader reader = join(key, HBUF_RDONLY, NULL, &recent);
 
 	while (next_frame(&reader)) {
 		unsigned int bright = 0;

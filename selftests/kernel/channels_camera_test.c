@@ -1,8 +1,11 @@
 // SPDX-License-Identifier: MIT
 /* samples/camera on vivid, with readers of different users that are killed and stalled. */
 #include <fcntl.h>
+#include <linux/dma-buf.h>
+#include <sys/ptrace.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <zlib.h>
 
 #include "../../samples/camera/camera.h"
@@ -12,15 +15,24 @@
 #define CAMERA_GROUP 2000
 #define MAX_FRAMES 4096
 
-/* More frames than the sample's ring has buffers. */
+/* More frames than the sample has buffers in use while its readers keep up. */
 #define LAP 16
 
 /* The sample is a 64-bit program even where this test is not. */
 #ifdef __i386__
 #define SAMPLE_SYS_WRITE 1
+#define SAMPLE_SYS_IOCTL 16
+#define SAMPLE_SYS_PWRITE 18
 #else
 #define SAMPLE_SYS_WRITE SYS_write
+#define SAMPLE_SYS_IOCTL SYS_ioctl
+#define SAMPLE_SYS_PWRITE SYS_pwrite64
 #endif
+
+/* VIDIOC_QBUF and VIDIOC_DQBUF, less the size, which depends on the word's. */
+#define IS_V4L2(command, nr) (_IOC_TYPE(command) == 'V' && _IOC_NR(command) == (nr))
+#define QBUF 15
+#define DQBUF 17
 
 /* A process of the sample. Each prints a line for a frame, while it holds the frame. */
 struct role {
@@ -39,6 +51,7 @@ FIXTURE(pipeline)
 	struct role camera, recorder, detector, preview;
 	uint32_t crcs[MAX_FRAMES];
 	unsigned int sent;
+	bool lost[MAX_FRAMES];
 };
 
 typedef FIXTURE_DATA(pipeline) fixture;
@@ -165,6 +178,8 @@ static void check_recording(fixture *self)
 
 	CHECK(file);
 	for (unsigned int i = 0; i < self->sent; i++) {
+		if (self->lost[i])
+			continue;
 		CHECK_EQ(1, fread(frame, sizeof(frame), 1, file));
 		CHECK_EQ(self->crcs[i], crc32(0, frame, sizeof(frame)));
 		/*
@@ -240,6 +255,151 @@ TEST_F_TIMEOUT(pipeline, camera_starts_first_and_restarts, 120)
 	start(self, &self->camera);
 	await_sent(self, self->sent + LAP);
 	await_seq(&self->detector, self->sent);
+	shut_down(self);
+}
+
+static void start_all(fixture *self)
+{
+	start(self, &self->camera);
+	start(self, &self->recorder);
+	start(self, &self->detector);
+	start(self, &self->preview);
+	CHECK_EQ(1, next_seq(&self->recorder));
+	next_seq(&self->detector);
+	next_seq(&self->preview);
+}
+
+/* A new pool numbers its frames from 1 again. */
+TEST_F_TIMEOUT(pipeline, a_second_run_adds_to_the_recording, 120)
+{
+	for (int run = 0; run < 2; run++) {
+		FILE *file;
+
+		start_all(self);
+		await_sent(self, self->sent + 4);
+		shut_down(self);
+
+		/* As after a power cut in the middle of a frame. */
+		file = fopen("recording", "a");
+		ASSERT_NE(NULL, file);
+		ASSERT_LE(0, fputs("part of a frame", file));
+		ASSERT_EQ(0, fclose(file));
+	}
+}
+
+TEST_F_TIMEOUT(pipeline, goes_on_while_the_recorder_is_stuck_or_down, 120)
+{
+	uint64_t last, seq;
+
+	start_all(self);
+	stall(&self->recorder);
+	await_seq(&self->detector, next_seq(&self->detector) + BACKLOG + 2 * LAP);
+	kill_and_reap(self->recorder.pid);
+	for (last = 1; read_line(&self->recorder);)
+		last = strtoull(self->recorder.line, NULL, 10);
+	await_seq(&self->detector, next_seq(&self->detector) + 2 * LAP);
+
+	/* Nor does the camera wait for it to end. The newest frames are kept. */
+	stop_camera(self);
+	start(self, &self->recorder);
+	while (last < self->sent) {
+		for (seq = next_seq(&self->recorder); ++last < seq;) {
+			ASSERT_GE(self->sent - BACKLOG, last);
+			self->lost[last - 1] = true;
+		}
+	}
+	ASSERT_EQ(0, unlink("key"));
+	ASSERT_EQ(0, reap(self->recorder.pid));
+	check_recording(self);
+}
+
+static void trace(pid_t pid)
+{
+	CHECK_EQ(0, ptrace(PTRACE_SEIZE, pid, NULL, PTRACE_O_TRACESYSGOOD));
+	CHECK_EQ(0, ptrace(PTRACE_INTERRUPT, pid, NULL, NULL));
+	CHECK_EQ(pid, waitpid(pid, NULL, 0));
+}
+
+/* Runs a traced process until it is about to make a system call. */
+static struct __ptrace_syscall_info next_call(pid_t pid)
+{
+	struct __ptrace_syscall_info call;
+
+	do {
+		CHECK_EQ(0, ptrace(PTRACE_SYSCALL, pid, NULL, NULL));
+		CHECK_EQ(pid, waitpid(pid, NULL, 0));
+		CHECK(ptrace(PTRACE_GET_SYSCALL_INFO, pid, sizeof(call), &call) > 0);
+	} while (call.op != PTRACE_SYSCALL_INFO_ENTRY);
+	return call;
+}
+
+TEST_F_TIMEOUT(pipeline, a_frame_written_but_not_released_is_recorded_once, 120)
+{
+	struct __ptrace_syscall_info call;
+
+	start_all(self);
+	trace(self->recorder.pid);
+	do
+		call = next_call(self->recorder.pid);
+	while (call.entry.nr != SAMPLE_SYS_PWRITE || call.entry.args[2] != FRAME_SIZE);
+	next_call(self->recorder.pid);
+	kill_and_reap(self->recorder.pid);
+
+	start(self, &self->recorder);
+	next_seq(&self->recorder);
+	EXPECT_NE(NULL, strstr(self->recorder.line, "again"));
+	shut_down(self);
+}
+
+static uint64_t peek(pid_t pid, uint64_t address)
+{
+	uint64_t word;
+	char path[64];
+	int fd;
+
+	snprintf(path, sizeof(path), "/proc/%d/mem", pid);
+	fd = open(path, O_RDONLY | O_CLOEXEC);
+	CHECK_EQ(sizeof(word), pread64(fd, &word, sizeof(word), address));
+	close(fd);
+	return word;
+}
+
+/* Where m.fd is in a 64-bit struct v4l2_buffer. */
+#define BUFFER_FD 64
+
+TEST_F_TIMEOUT(pipeline, camera_brackets_each_loan_with_syncs, 120)
+{
+	bool with_cpu[1024] = {}, dequeued = false;
+	unsigned int starts = 0, ends = 0, frames = 0;
+	pid_t pid;
+
+	start_all(self);
+	pid = self->camera.pid;
+	trace(pid);
+	while (frames < 2 * LAP) {
+		struct __ptrace_syscall_info call = next_call(pid);
+		uint32_t fd = call.entry.args[0], command = call.entry.args[1];
+
+		/* It prints when it has read the frame. */
+		ASSERT_FALSE(call.entry.nr == SAMPLE_SYS_WRITE && dequeued);
+		if (call.entry.nr != SAMPLE_SYS_IOCTL)
+			continue;
+		if (command == DMA_BUF_IOCTL_SYNC) {
+			with_cpu[fd] = !(peek(pid, call.entry.args[2]) & DMA_BUF_SYNC_END);
+			++*(with_cpu[fd] ? &starts : &ends);
+			dequeued &= !with_cpu[fd];
+		} else if (IS_V4L2(command, DQBUF)) {
+			dequeued = true;
+			frames++;
+		} else if (IS_V4L2(command, QBUF)) {
+			fd = peek(pid, call.entry.args[2] + BUFFER_FD);
+			ASSERT_LT(STDERR_FILENO, fd);
+			ASSERT_FALSE(with_cpu[fd]);
+		}
+	}
+	EXPECT_LE(frames - 1, starts);
+	EXPECT_LT(0, ends);
+	ASSERT_EQ(0, ptrace(PTRACE_DETACH, pid, NULL, NULL));
 	shut_down(self);
 }
 
