@@ -5,7 +5,7 @@ obj-m := hbuf.o
 hbuf-y := $(addprefix kmod/, \
 	device.o end_file.o hold_file.o key.o memory.o region.o shmem.o user.o)
 hbuf-y += $(addprefix kmod/, contig.o memfd.o pages.o provider.o view.o)
-hbuf-y += $(addprefix kmod/, dma.o dma_map.o export.o sgmap.o)
+hbuf-y += $(addprefix kmod/, dma.o dma_map.o export.o resv.o sgmap.o weak_file.o)
 hbuf-y += $(addprefix kmod/, fdinfo.o inspect.o process.o trace.o)
 
 hbuf-y += $(patsubst $(src)/%.c,%.o,$(sort $(wildcard $(src)/kmod/core/*.c)))

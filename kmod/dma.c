@@ -29,8 +29,7 @@ struct hbuf_pin {
 	struct work_struct work;
 };
 
-/* Our own, so that unloading can wait for the last instruction of the last release. */
-static struct workqueue_struct *hbuf_unpin_queue;
+struct workqueue_struct *hbuf_unpin_queue;
 
 int hbuf_dma_init(void)
 {

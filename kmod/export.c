@@ -10,21 +10,27 @@
 #include "core/pin.h"
 #include "files.h"
 #include "memory.h"
+#include "resv.h"
 #include "sgmap.h"
+#include "weak_file.h"
 
 /**
  * struct hbuf_export - a dma-buf's private data
  * @pin: keeps @pages, and the array that lists them
+ * @resv: has this as a user
+ * @file: the dma-buf's, for the next export of this kind
  * @pages: the buffer's, and no others
- * @writable: neither the dma-buf core nor importers check the file's mode
+ * @kind: gives the rights; neither the dma-buf core nor importers check the file's mode
  * @lock: guards @mappings and @vaddr; nests inside the reservation lock
  * @mappings: those that devices have now
  * @vaddr: the kernel's mapping, or NULL
  */
 struct hbuf_export {
 	struct hbk_pin pin;
+	struct hbuf_resv *resv;
+	struct hbuf_weak_file file;
 	struct page **pages;
-	bool writable;
+	enum hbuf_export_kind kind;
 	struct mutex lock;	/* see above */
 	struct list_head mappings;
 	void *vaddr;
@@ -46,7 +52,7 @@ static struct sg_table *hbuf_export_map(struct dma_buf_attachment *attachment,
 
 	if (!valid_dma_direction(dir))
 		return ERR_PTR(-EINVAL);
-	if (!export->writable && dir != DMA_TO_DEVICE)
+	if (export->kind != HBUF_EXPORT_WRITABLE && dir != DMA_TO_DEVICE)
 		return ERR_PTR(-EROFS);
 	mapping = kzalloc(sizeof(*mapping), HBK_GFP);
 	if (!mapping)
@@ -131,7 +137,7 @@ static int hbuf_export_mmap(struct dma_buf *dmabuf, struct vm_area_struct *vma)
 
 	if (!(vma->vm_flags & VM_MAYSHARE))
 		return -EINVAL;
-	if (!export->writable && hbuf_forbid_writes(vma))
+	if (export->kind != HBUF_EXPORT_WRITABLE && hbuf_forbid_writes(vma))
 		return -EROFS;
 	vm_flags_set(vma, VM_PFNMAP | VM_DONTEXPAND | VM_DONTDUMP);
 	vma->vm_ops = &hbuf_export_vm_ops;
@@ -165,16 +171,24 @@ static void hbuf_export_vunmap(struct dma_buf *dmabuf, struct iosys_map *map)
 	vunmap(map->vaddr);
 }
 
-static void hbuf_export_destroy(struct hbuf_export *export)
+static void hbuf_export_free(struct hbuf_export *export)
 {
-	hbk_unpin(&export->pin);
 	mutex_destroy(&export->lock);
 	kfree(export);
 }
 
 static void hbuf_export_release(struct dma_buf *dmabuf)
 {
-	hbuf_export_destroy(dmabuf->priv);
+	struct hbuf_export *export = dmabuf->priv;
+	struct hbuf_resv *resv = export->resv;
+	struct hbk_pin pin = export->pin;
+
+	mutex_lock(&resv->exports_lock);
+	if (resv->exports[export->kind] == export)
+		resv->exports[export->kind] = NULL;
+	mutex_unlock(&resv->exports_lock);
+	hbuf_export_free(export);
+	hbuf_resv_put(resv, &pin);
 }
 
 #define HBUF_EXPORT_OPS					\
@@ -196,63 +210,130 @@ static const struct dma_buf_ops hbuf_export_ops = {
 	.vunmap = hbuf_export_vunmap,
 };
 
-static struct hbuf_export *hbuf_export_create(struct hbk_client *client, u64 handle, bool writable)
+/*
+ * Nobody can tell who has a dma-buf open. If readers shared the writers', either
+ * a writer's descriptor would use up their quota, or theirs would escape it.
+ */
+static enum hbuf_export_kind hbuf_export_kind(const struct hbk_client *client, bool writable)
 {
+	if (writable)
+		return HBUF_EXPORT_WRITABLE;
+	if (!client->writable && client->pool->config.reader_quota)
+		return HBUF_EXPORT_ON_QUOTA;
+	return HBUF_EXPORT_READ_ONLY;
+}
+
+/* Returns a reference, or NULL. A dma-buf cannot grow with a buffer that is extended. */
+static struct dma_buf *hbuf_export_find(struct hbuf_resv *resv, enum hbuf_export_kind kind,
+					u32 size)
+{
+	struct hbuf_export *export = resv->exports[kind];
+	struct file *file;
+
+	if (!export || export->pin.size < size)
+		return NULL;
+	file = hbuf_weak_file_get(&export->file);
+	return file ? file->private_data : NULL;
+}
+
+/* On success, the dma-buf owns @pin and the caller's use of @resv. */
+static struct dma_buf *hbuf_export_create(struct hbuf_resv *resv, enum hbuf_export_kind kind,
+					  const struct hbk_pin *pin)
+{
+	struct hbuf_segment *segment = hbuf_memory_segment(pin->pool->memory, pin->offset);
 	struct hbuf_export *export = kzalloc(sizeof(*export), HBK_GFP);
-	struct hbuf_segment *segment;
-	int ret;
+	bool writable = kind == HBUF_EXPORT_WRITABLE;
+	DEFINE_DMA_BUF_EXPORT_INFO(info);
+	struct dma_buf *dmabuf;
 
 	if (!export)
 		return ERR_PTR(-ENOMEM);
-	ret = hbk_pin(&export->pin, client, handle, writable);
-	if (ret)
-		goto free;
-	if (!PAGE_ALIGNED(export->pin.offset | export->pin.size)) {
-		ret = -EDOM;
-		goto unpin;
-	}
-
-	segment = hbuf_memory_segment(client->pool->memory, export->pin.offset);
-	export->pages = segment->pages + ((export->pin.offset - segment->offset) >> PAGE_SHIFT);
-	export->writable = writable;
+	export->pin = *pin;
+	export->resv = resv;
+	export->pages = segment->pages + ((pin->offset - segment->offset) >> PAGE_SHIFT);
+	export->kind = kind;
 	mutex_init(&export->lock);
 	INIT_LIST_HEAD(&export->mappings);
-	return export;
-unpin:
-	hbk_unpin(&export->pin);
-free:
-	kfree(export);
-	return ERR_PTR(ret);
+
+	info.ops = writable ? &hbuf_export_ops : &hbuf_export_rdonly_ops;
+	info.flags = writable ? O_RDWR : O_RDONLY;
+	info.size = pin->size;
+	info.resv = &resv->base;
+	info.priv = export;
+	dmabuf = dma_buf_export(&info);
+	if (IS_ERR(dmabuf))
+		hbuf_export_free(export);
+	return dmabuf;
+}
+
+/* Lets later exports find a new dma-buf. If that fails, drops it. */
+static struct dma_buf *hbuf_export_remember(struct dma_buf *dmabuf)
+{
+	struct hbuf_export *export = dmabuf->priv;
+	int ret = hbuf_weak_file_init(&export->file, dmabuf->file);
+
+	if (ret) {
+		/* fput() leaves the release, which takes exports_lock, for later. */
+		dma_buf_put(dmabuf);
+		return ERR_PTR(ret);
+	}
+	export->resv->exports[export->kind] = export;
+	return dmabuf;
+}
+
+/* Returns a reference to the buffer's dma-buf of @kind. Uses up @pin, whatever happens. */
+static struct dma_buf *hbuf_export_get(struct hbk_client *client, enum hbuf_export_kind kind,
+				       struct hbk_pin *pin)
+{
+	struct hbuf_resv *resv = hbuf_resv_get(pin);
+	struct dma_buf *dmabuf;
+	bool created = false;
+	int ret;
+
+	if (IS_ERR(resv)) {
+		hbk_unpin(pin);
+		return ERR_CAST(resv);
+	}
+
+	mutex_lock(&resv->exports_lock);
+	dmabuf = hbuf_export_find(resv, kind, pin->size);
+	if (!dmabuf) {
+		ret = hbk_pin_count(pin, client);
+		dmabuf = ret ? ERR_PTR(ret) : hbuf_export_create(resv, kind, pin);
+		created = !IS_ERR(dmabuf);
+	}
+	if (created)
+		dmabuf = hbuf_export_remember(dmabuf);
+	mutex_unlock(&resv->exports_lock);
+
+	if (!created)
+		hbuf_resv_put(resv, pin);
+	return dmabuf;
 }
 
 int hbuf_export_fd(struct hbk_client *client, u64 handle, bool writable)
 {
-	DEFINE_DMA_BUF_EXPORT_INFO(info);
-	struct hbuf_export *export;
 	struct dma_buf *dmabuf;
-	int fd;
+	struct hbk_pin pin;
+	int ret;
 
 	if (!(client->pool->caps & HBUF_CAP_EXPORT))
 		return -EOPNOTSUPP;
-	export = hbuf_export_create(client, handle, writable);
-	if (IS_ERR(export))
-		return PTR_ERR(export);
-
-	info.ops = writable ? &hbuf_export_ops : &hbuf_export_rdonly_ops;
-	info.flags = writable ? O_RDWR : O_RDONLY;
-	info.size = export->pin.size;
-	info.priv = export;
-	dmabuf = dma_buf_export(&info);
-	if (IS_ERR(dmabuf)) {
-		hbuf_export_destroy(export);
-		return PTR_ERR(dmabuf);
+	ret = hbk_pin_uncounted(&pin, client, handle, writable);
+	if (ret)
+		return ret;
+	if (!PAGE_ALIGNED(pin.offset | pin.size)) {
+		hbk_unpin(&pin);
+		return -EDOM;
 	}
 
-	/* The dma-buf owns @export from here on. */
-	fd = dma_buf_fd(dmabuf, O_CLOEXEC);
-	if (fd < 0)
+	dmabuf = hbuf_export_get(client, hbuf_export_kind(client, writable), &pin);
+	if (IS_ERR(dmabuf))
+		return PTR_ERR(dmabuf);
+	ret = dma_buf_fd(dmabuf, O_CLOEXEC);
+	if (ret < 0)
 		dma_buf_put(dmabuf);
-	return fd;
+	return ret;
 }
 
 HBUF_IMPORT_NS("DMA_BUF");

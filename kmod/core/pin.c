@@ -11,10 +11,6 @@ static int hbk_pin_buf(struct hbk_pin *pin, struct hbk_client *client, struct hb
 
 	if (buf->pins == HBK_MAX_PINS)
 		return -EMLINK;
-	if (!hbk_may_hold(client, hbk_buf_size(buf)))
-		return -EDQUOT;
-	if (!client->writable)
-		pool->reader_held += hbk_buf_size(buf);
 	buf->pins++;
 	pool->nr_pins++;
 	pool->pinned += hbk_buf_size(buf);
@@ -25,14 +21,13 @@ static int hbk_pin_buf(struct hbk_pin *pin, struct hbk_client *client, struct hb
 		.buf = buf,
 		.offset = hbk_buf_offset(buf),
 		.size = hbk_buf_size(buf),
-		.for_reader = !client->writable,
 		.len = hbk_buf_len(pool, buf),
 	};
 	return 0;
 }
 
 /* @client needs a reference: without one, the buffer's lender could take it back at any time. */
-int hbk_pin(struct hbk_pin *pin, struct hbk_client *client, u64 handle, bool write)
+int hbk_pin_uncounted(struct hbk_pin *pin, struct hbk_client *client, u64 handle, bool write)
 {
 	struct hbk_pool *pool = client->pool;
 	struct hbk_ref *ref;
@@ -44,6 +39,37 @@ int hbk_pin(struct hbk_pin *pin, struct hbk_client *client, u64 handle, bool wri
 	ref = hbk_ref_find(client, handle);
 	ret = IS_ERR(ref) ? PTR_ERR(ref) : hbk_pin_buf(pin, client, ref->buf);
 	hbk_unlock(pool);
+	return ret;
+}
+
+/* Counts a pin against reader_quota, if @client is read-only. */
+int hbk_pin_count(struct hbk_pin *pin, struct hbk_client *client)
+{
+	struct hbk_pool *pool = pin->pool;
+
+	if (client->writable)
+		return 0;
+	hbk_lock(pool);
+	pin->for_reader = hbk_may_hold(client, pin->size);
+	if (pin->for_reader)
+		pool->reader_held += pin->size;
+	hbk_unlock(pool);
+	return pin->for_reader ? 0 : -EDQUOT;
+}
+
+/* Both of those. */
+int hbk_pin(struct hbk_pin *pin, struct hbk_client *client, u64 handle, bool write)
+{
+	struct hbk_pin new;
+	int ret = hbk_pin_uncounted(&new, client, handle, write);
+
+	if (ret)
+		return ret;
+	ret = hbk_pin_count(&new, client);
+	if (ret)
+		hbk_unpin(&new);
+	else
+		*pin = new;
 	return ret;
 }
 

@@ -23,7 +23,9 @@ struct hbk_pin {
 	u32 len;
 };
 
-/* Both take the pool's lock themselves. */
+/* All take the pool's lock themselves. */
+int hbk_pin_uncounted(struct hbk_pin *pin, struct hbk_client *client, u64 handle, bool write);
+int hbk_pin_count(struct hbk_pin *pin, struct hbk_client *client);
 int hbk_pin(struct hbk_pin *pin, struct hbk_client *client, u64 handle, bool write);
 void hbk_unpin(struct hbk_pin *pin);
 

@@ -13,6 +13,16 @@
 #define VIVID_PARAMS \
 	"n_devs=2 node_types=1,1 num_inputs=1,1 input_types=0,0 vid_cap_nr=40,41 allocators=0,1"
 
+/* From DRM's ABI, whose headers come only with libdrm. */
+struct prime {
+	uint32_t handle, flags;
+	int32_t fd;
+};
+
+#define DRM_GEM_CLOSE _IOW('d', 0x09, uint64_t)
+#define DRM_PRIME_HANDLE_TO_FD _IOWR('d', 0x2d, struct prime)
+#define DRM_PRIME_FD_TO_HANDLE _IOWR('d', 0x2e, struct prime)
+
 #define NEED_GUEST()     \
 	if (!in_guest()) \
 	SKIP(return, "it loads modules and takes over devices, so it runs only in the guest")

@@ -5,6 +5,7 @@
 #include <linux/hbuf.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 
 #include "helpers/devices.h"
 #include "kselftest_harness.h"
@@ -12,16 +13,6 @@
 #define POOL_SIZE MiB(2)
 #define SIZE KiB(8)
 #define READ_WRITE (PROT_READ | PROT_WRITE)
-
-/* From DRM's ABI, whose headers come only with libdrm. */
-struct prime {
-	uint32_t handle, flags;
-	int32_t fd;
-};
-
-#define DRM_GEM_CLOSE _IOW('d', 0x09, uint64_t)
-#define DRM_PRIME_HANDLE_TO_FD _IOWR('d', 0x2d, struct prime)
-#define DRM_PRIME_FD_TO_HANDLE _IOWR('d', 0x2e, struct prime)
 
 static char *map(int fd, size_t size, int prot)
 {
@@ -166,19 +157,145 @@ TEST_F(export, bad_requests)
 	check_empty(self->pool);
 }
 
-TEST_F(export, pins_do_not_overflow)
+static ino_t inode_of(int fd)
+{
+	struct stat st;
+
+	CHECK_EQ(0, fstat(fd, &st));
+	return st.st_ino;
+}
+
+TEST_F(export, the_same_rights_give_one_dma_buf)
 {
 	hbuf_handle handle = publish_pattern(self->pool, SIZE, 1);
-	int count = 0, fd;
+	struct hbuf_pool *reader = dup_pool(self->pool, HBUF_RDONLY);
+	struct hbuf_pool *writer = dup_pool(self->pool, 0);
+	ino_t rw = inode_of(export_buf(self->pool, handle, HBUF_EXPORT_WRITE));
+	ino_t ro = inode_of(export_buf(self->pool, handle, 0));
 
-	if (shortened(65535) < 65535)
-		SKIP(return, "65,535 exports take minutes on this kernel");
+	ASSERT_EQ(0, hbuf_get(reader, handle, NULL, NULL));
+	ASSERT_EQ(0, hbuf_get(writer, handle, NULL, NULL));
+	EXPECT_NE(rw, ro);
+	EXPECT_EQ(rw, inode_of(export_buf(writer, handle, HBUF_EXPORT_WRITE)));
+	EXPECT_EQ(ro, inode_of(export_buf(writer, handle, 0)));
+	EXPECT_EQ(ro, inode_of(export_buf(reader, handle, 0)));
+	EXPECT_EQ(FD_CLOEXEC, fcntl(export_buf(reader, handle, 0), F_GETFD));
+	EXPECT_NE(ro, inode_of(export_buf(self->pool, publish_pattern(self->pool, SIZE, 2), 0)));
+
+	/* A dma-buf that exists is no way round the checks. */
+	EXPECT_EQ(-EROFS, hbuf_export(reader, handle, HBUF_EXPORT_WRITE));
+	ASSERT_EQ(0, hbuf_put(reader, handle));
+	EXPECT_EQ(-EALREADY, hbuf_export(reader, handle, 0));
+}
+
+TEST_F(export, stays_one_dma_buf_through_a_take)
+{
+	hbuf_handle handle = publish_pattern(self->pool, SIZE, 1);
+	int fd = export_buf(self->pool, handle, 0);
+	ino_t first = inode_of(fd);
+	void *buf;
+
+	map(fd, SIZE, PROT_READ);
+	close(fd);
+	ASSERT_EQ(0, hbuf_take(self->pool, handle, &buf));
+	ASSERT_EQ(0, hbuf_publish(self->pool, buf, 1, &handle));
+	EXPECT_EQ(first, inode_of(export_buf(self->pool, handle, 0)));
+}
+
+/* The kernel tells the exporter of the last close only once the path has gone too. */
+TEST_F(export, a_path_that_outlives_the_file_is_not_followed)
+{
+	hbuf_handle handle = publish_pattern(self->pool, SIZE, 1);
+	int fd = export_buf(self->pool, handle, 0), path, others[64];
+	char name[32];
+
+	snprintf(name, sizeof(name), "/proc/self/fd/%d", fd);
+	path = open(name, O_PATH);
+	ASSERT_LE(0, path);
+	close(fd);
+	/* One of these is likely to get the closed file's memory. */
+	for (size_t i = 0; i < ARRAY_SIZE(others); i++)
+		others[i] = open_device("/dev/null");
+
+	fd = export_buf(self->pool, handle, 0);
+	ASSERT_EQ(SIZE, lseek(fd, 0, SEEK_END));
+	EXPECT_NE(inode_of(path), inode_of(fd));
+	close(path);
+	others[0] = export_buf(self->pool, handle, 0);
+	EXPECT_EQ(inode_of(fd), inode_of(others[0]));
+	close(others[0]);
+	close(fd);
+	ASSERT_EQ(0, hbuf_put(self->pool, handle));
+	check_empty(self->pool);
+}
+
+static void export_and_close(struct hbuf_pool *inherited, hbuf_handle handle)
+{
+	struct hbuf_pool *pool = dup_pool(inherited, 0);
+
+	CHECK_EQ(0, hbuf_get(pool, handle, NULL, NULL));
+	for (unsigned int i = 0; i < shortened(2000); i++) {
+		int first = export_buf(pool, handle, i % 2),
+		    second = export_buf(pool, handle, i % 2);
+
+		CHECK_EQ(inode_of(first), inode_of(second));
+		close(first);
+		close(second);
+	}
+}
+
+TEST_F(export, races_with_the_last_close)
+{
+	hbuf_handle handle = publish_pattern(self->pool, SIZE, 1);
+	pid_t racers[3];
+
+	for (size_t i = 0; i < ARRAY_SIZE(racers); i++)
+		racers[i] = IN_CHILD(export_and_close(self->pool, handle));
+	for (size_t i = 0; i < ARRAY_SIZE(racers); i++)
+		EXPECT_EQ(0, reap(racers[i]));
+	await_clients(self->pool, 1);
+	ASSERT_EQ(0, hbuf_put(self->pool, handle));
+	check_empty(self->pool);
+}
+
+TEST_F(export, more_descriptors_take_no_more_pins)
+{
+	hbuf_handle handle = publish_pattern(self->pool, SIZE, 1);
+
+	if (shortened(65536) < 65536)
+		SKIP(return, "65,536 exports take minutes on this kernel");
 	if (setrlimit(RLIMIT_NOFILE, &(struct rlimit){ 70000, 70000 }))
 		SKIP(return, "it needs 70,000 descriptors");
-	while ((fd = hbuf_export(self->pool, handle, 0)) >= 0)
-		count++;
-	EXPECT_EQ(-EMLINK, fd);
-	EXPECT_EQ(65535, count);
+	for (int i = 0; i < 65536; i++)
+		export_buf(self->pool, handle, 0);
+}
+
+TEST(reader_quota_counts_the_readers_dma_buf_once)
+{
+	struct hbuf_pool *pool = NEW_POOL(.size = POOL_SIZE, .reader_quota = 3 * SIZE);
+	struct hbuf_pool *one = dup_pool(pool, HBUF_RDONLY), *two = dup_pool(pool, HBUF_RDONLY);
+	hbuf_handle handle = publish_pattern(pool, SIZE, 1);
+	hbuf_handle all = publish_pattern(pool, 3 * SIZE, 2);
+	int first, second;
+
+	/* The writer's stays open throughout, and is neither counted nor a way round the count. */
+	export_buf(pool, handle, 0);
+	ASSERT_EQ(0, hbuf_get(one, handle, NULL, NULL));
+	ASSERT_EQ(0, hbuf_get(two, handle, NULL, NULL));
+	first = export_buf(one, handle, 0);
+	second = export_buf(two, handle, 0);
+	EXPECT_EQ(inode_of(first), inode_of(second));
+
+	ASSERT_EQ(0, hbuf_put(one, handle));
+	hbuf_pool_close(two);
+	close(first);
+	EXPECT_EQ(-EDQUOT, hbuf_get(one, all, NULL, NULL));
+	close(second);
+	ASSERT_EQ(0, hbuf_get(one, all, NULL, NULL));
+
+	EXPECT_EQ(-EDQUOT, hbuf_export(one, all, 0));
+	export_buf(pool, all, 0);
+	EXPECT_EQ(-EDQUOT, hbuf_export(one, all, 0));
 }
 
 TEST_F(export, a_mapping_alone_stops_reuse_and_trimming)
