@@ -6,6 +6,7 @@
 #include <linux/wait_bit.h>
 #include <linux/workqueue.h>
 
+#include "charged.h"
 #include "core/pin.h"
 #include "dma.h"
 #include "dma_map.h"
@@ -101,7 +102,7 @@ static int hbuf_pin_map(struct hbuf_pin *pin, struct hbuf_dma *dma)
 {
 	pin->segment = hbuf_memory_segment(pin->core.pool->memory, pin->core.offset);
 	pin->start = pin->core.offset - pin->segment->offset;
-	pin->map = hbuf_map_get(dma, pin->segment);
+	pin->map = hbuf_map_get(dma, pin->segment, &pin->core.pool->budget);
 	if (IS_ERR(pin->map))
 		return PTR_ERR(pin->map);
 	/* Invalidating a shared cache line would lose a neighbour's writes. */
@@ -128,27 +129,31 @@ static int hbuf_pin_map(struct hbuf_pin *pin, struct hbuf_dma *dma)
 struct hbuf_pin *hbuf_pin(struct hbuf_dma *dma, int fd, u64 handle, enum dma_data_direction dir)
 {
 	struct hbuf_pin *pin;
+	struct hbk_pin core;
 	int ret;
 
 	if (!valid_dma_direction(dir))
 		return ERR_PTR(-EINVAL);
-	pin = kmalloc(sizeof(*pin), HBK_GFP);
-	if (!pin)
-		return ERR_PTR(-ENOMEM);
-	ret = hbuf_pin_handle(&pin->core, fd, handle, dir != DMA_TO_DEVICE);
+	ret = hbuf_pin_handle(&core, fd, handle, dir != DMA_TO_DEVICE);
 	if (ret)
-		goto free;
+		return ERR_PTR(ret);
+	pin = hbuf_zalloc(&core.pool->budget, sizeof(*pin));
+	if (IS_ERR(pin)) {
+		ret = PTR_ERR(pin);
+		goto unpin;
+	}
+	pin->core = core;
 	ret = hbuf_pin_map(pin, dma);
 	if (ret)
-		goto unpin;
+		goto free;
 
 	pin->dir = dir;
 	atomic_long_inc(&dma->pins);
 	return pin;
-unpin:
-	hbk_unpin(&pin->core);
 free:
-	kfree(pin);
+	hbuf_free(&core.pool->budget, pin, sizeof(*pin));
+unpin:
+	hbk_unpin(&core);
 	return ERR_PTR(ret);
 }
 EXPORT_SYMBOL_GPL(hbuf_pin);
@@ -162,9 +167,10 @@ EXPORT_SYMBOL_GPL(hbuf_pin);
 void hbuf_unpin(struct hbuf_pin *pin)
 {
 	atomic_long_t *pins = &pin->map->dma->pins;
+	struct hbk_pin core = pin->core;
 
-	hbk_unpin(&pin->core);
-	kfree(pin);
+	hbuf_free(&core.pool->budget, pin, sizeof(*pin));
+	hbk_unpin(&core);
 	/* The waiter may free the counter at once; waking uses only its address. */
 	if (atomic_long_dec_and_test(pins))
 		wake_up_var(pins);

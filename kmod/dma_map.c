@@ -2,8 +2,8 @@
 #include <linux/bsearch.h>
 #include <linux/rculist.h>
 
+#include "charged.h"
 #include "dma_map.h"
-#include "sgmap.h"
 
 /* Other buffers of the segment are in use meanwhile, so only pinned ranges are ever synced. */
 #define HBUF_MAP_ATTRS	DMA_ATTR_SKIP_CPU_SYNC
@@ -32,11 +32,11 @@ static int hbuf_map_index(struct hbuf_map *map)
 	u32 start = 0;
 	int i;
 
-	map->nr_runs = map->sgt.nents;
-	map->runs = kvmalloc_array(map->nr_runs, sizeof(*map->runs), HBK_GFP);
-	if (!map->runs)
-		return -ENOMEM;
-	for_each_sgtable_dma_sg(&map->sgt, sg, i) {
+	map->nr_runs = map->sg.table.nents;
+	map->runs = hbuf_zalloc(map->sg.budget, map->nr_runs * sizeof(*map->runs));
+	if (IS_ERR(map->runs))
+		return PTR_ERR(map->runs);
+	for_each_sgtable_dma_sg(&map->sg.table, sg, i) {
 		map->runs[i] = (struct hbuf_run){ start, sg_dma_len(sg), sg_dma_address(sg) };
 		map->need_sync |= dma_need_sync(map->dma->dev, sg_dma_address(sg));
 		start += sg_dma_len(sg);
@@ -44,16 +44,22 @@ static int hbuf_map_index(struct hbuf_map *map)
 	return 0;
 }
 
-static struct hbuf_map *hbuf_map_create(struct hbuf_dma *dma, struct hbuf_segment *segment)
+static struct hbuf_map *hbuf_map_create(struct hbuf_dma *dma, struct hbuf_segment *segment,
+					struct hbk_budget *budget)
 {
-	struct hbuf_map *map = kzalloc(sizeof(*map), HBK_GFP);
+	struct hbuf_map *map = hbuf_zalloc(budget, sizeof(*map));
 	int ret;
 
-	if (!map)
-		return ERR_PTR(-ENOMEM);
+	if (IS_ERR(map))
+		return map;
 	map->dma = dma;
-	ret = hbuf_sg_map(&map->sgt, dma->dev, segment->pages, segment->size, DMA_BIDIRECTIONAL,
-			  HBUF_MAP_ATTRS);
+	map->sg = (struct hbuf_sg){
+		.dev = dma->dev,
+		.dir = DMA_BIDIRECTIONAL,
+		.attrs = HBUF_MAP_ATTRS,
+		.budget = budget,
+	};
+	ret = hbuf_sg_map(&map->sg, segment->pages, segment->size);
 	if (ret)
 		goto free;
 	ret = hbuf_map_index(map);
@@ -66,21 +72,25 @@ static struct hbuf_map *hbuf_map_create(struct hbuf_dma *dma, struct hbuf_segmen
 	mutex_unlock(&hbuf_maps_lock);
 	return map;
 unmap:
-	hbuf_sg_unmap(&map->sgt, dma->dev, DMA_BIDIRECTIONAL, HBUF_MAP_ATTRS);
+	hbuf_sg_unmap(&map->sg);
 free:
-	kfree(map);
+	hbuf_free(budget, map, sizeof(*map));
 	return ERR_PTR(ret);
 }
 
-/* The caller has a buffer of @segment pinned, and may use the map for as long. */
-struct hbuf_map *hbuf_map_get(struct hbuf_dma *dma, struct hbuf_segment *segment)
+/*
+ * The caller has a buffer of @segment pinned, and may use the map for as long.
+ * @budget is the pool's, which outlasts its segments.
+ */
+struct hbuf_map *hbuf_map_get(struct hbuf_dma *dma, struct hbuf_segment *segment,
+			      struct hbk_budget *budget)
 {
 	struct hbuf_map *map = hbuf_map_lookup(dma, segment);
 
 	if (likely(map))
 		return map;
 	mutex_lock(&dma->map_lock);
-	map = hbuf_map_lookup(dma, segment) ?: hbuf_map_create(dma, segment);
+	map = hbuf_map_lookup(dma, segment) ?: hbuf_map_create(dma, segment, budget);
 	mutex_unlock(&dma->map_lock);
 	return map;
 }
@@ -108,9 +118,10 @@ static void hbuf_map_destroy(struct hbuf_map *map)
 	lockdep_assert_held(&hbuf_maps_lock);
 	list_del(&map->in_dma);
 	list_del_rcu(&map->in_segment);
-	hbuf_sg_unmap(&map->sgt, map->dma->dev, DMA_BIDIRECTIONAL, HBUF_MAP_ATTRS);
-	kvfree(map->runs);
-	kfree_rcu(map, rcu);
+	hbuf_sg_unmap(&map->sg);
+	hbuf_free(map->sg.budget, map->runs, map->nr_runs * sizeof(*map->runs));
+	hbk_uncharge(map->sg.budget, sizeof(*map));
+	kvfree_rcu(map, rcu);
 }
 
 /* Nothing in @segment is pinned, or can be. */

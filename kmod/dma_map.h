@@ -3,9 +3,8 @@
 #ifndef HBUF_DMA_MAP_H
 #define HBUF_DMA_MAP_H
 
-#include <linux/scatterlist.h>
-
 #include "memory.h"
+#include "sgmap.h"
 
 /**
  * struct hbuf_dma - one device's mappings
@@ -34,10 +33,10 @@ struct hbuf_run {
  * @in_dma: under hbuf_maps_lock
  * @rcu: for those who walk past it in @in_segment
  * @dma: the device
- * @sgt: the mapping
+ * @sg: the mapping; its budget pays for all of this
  * @need_sync: the DMA API may have work to do when a buffer changes hands
  * @nr_runs: the length of @runs
- * @runs: @sgt again, in a form that can be searched
+ * @runs: @sg again, in a form that can be searched
  *
  * It keeps neither the segment nor the device, and goes with the first of them.
  */
@@ -46,13 +45,14 @@ struct hbuf_map {
 	struct list_head in_dma;
 	struct rcu_head rcu;
 	struct hbuf_dma *dma;
-	struct sg_table sgt;
+	struct hbuf_sg sg;
 	bool need_sync;
 	u32 nr_runs;
 	struct hbuf_run *runs;
 };
 
-struct hbuf_map *hbuf_map_get(struct hbuf_dma *dma, struct hbuf_segment *segment);
+struct hbuf_map *hbuf_map_get(struct hbuf_dma *dma, struct hbuf_segment *segment,
+			      struct hbk_budget *budget);
 u32 hbuf_map_find(const struct hbuf_map *map, u32 start, dma_addr_t *addr);
 void hbuf_unmap_segment(struct hbuf_segment *segment);
 void hbuf_unmap_device(struct hbuf_dma *dma);

@@ -6,6 +6,7 @@
 #include <linux/module.h>
 #include <linux/vmalloc.h>
 
+#include "charged.h"
 #include "compat.h"
 #include "core/pin.h"
 #include "files.h"
@@ -38,15 +39,19 @@ struct hbuf_export {
 
 struct hbuf_export_mapping {
 	struct list_head link;
-	struct sg_table sgt;
-	struct device *dev;
-	enum dma_data_direction dir;
+	struct hbuf_sg sg;
 };
+
+/* What the kernel allocates for a dma-buf, and for the weak pointer to its file. */
+#define HBUF_DMA_BUF_COST							\
+	(sizeof(struct dma_buf) + HBK_FILE_COST + sizeof(struct file_lock) +	\
+	 sizeof(struct file_lock_context))
 
 static struct sg_table *hbuf_export_map(struct dma_buf_attachment *attachment,
 					enum dma_data_direction dir)
 {
 	struct hbuf_export *export = attachment->dmabuf->priv;
+	struct hbk_budget *budget = &export->pin.pool->budget;
 	struct hbuf_export_mapping *mapping;
 	int ret;
 
@@ -54,34 +59,33 @@ static struct sg_table *hbuf_export_map(struct dma_buf_attachment *attachment,
 		return ERR_PTR(-EINVAL);
 	if (export->kind != HBUF_EXPORT_WRITABLE && dir != DMA_TO_DEVICE)
 		return ERR_PTR(-EROFS);
-	mapping = kzalloc(sizeof(*mapping), HBK_GFP);
-	if (!mapping)
-		return ERR_PTR(-ENOMEM);
-	mapping->dev = attachment->dev;
-	mapping->dir = dir;
-	ret = hbuf_sg_map(&mapping->sgt, mapping->dev, export->pages, export->pin.size, dir, 0);
+	mapping = hbuf_zalloc(budget, sizeof(*mapping));
+	if (IS_ERR(mapping))
+		return ERR_CAST(mapping);
+	mapping->sg = (struct hbuf_sg){ .dev = attachment->dev, .dir = dir, .budget = budget };
+	ret = hbuf_sg_map(&mapping->sg, export->pages, export->pin.size);
 	if (ret) {
-		kfree(mapping);
+		hbuf_free(budget, mapping, sizeof(*mapping));
 		return ERR_PTR(ret);
 	}
 
 	mutex_lock(&export->lock);
 	list_add(&mapping->link, &export->mappings);
 	mutex_unlock(&export->lock);
-	return &mapping->sgt;
+	return &mapping->sg.table;
 }
 
 static void hbuf_export_unmap(struct dma_buf_attachment *attachment, struct sg_table *sgt,
 			      enum dma_data_direction dir)
 {
-	struct hbuf_export_mapping *mapping = container_of(sgt, struct hbuf_export_mapping, sgt);
+	struct hbuf_export_mapping *mapping = container_of(sgt, typeof(*mapping), sg.table);
 	struct hbuf_export *export = attachment->dmabuf->priv;
 
 	mutex_lock(&export->lock);
 	list_del(&mapping->link);
 	mutex_unlock(&export->lock);
-	hbuf_sg_unmap(sgt, mapping->dev, mapping->dir, 0);
-	kfree(mapping);
+	hbuf_sg_unmap(&mapping->sg);
+	hbuf_free(mapping->sg.budget, mapping, sizeof(*mapping));
 }
 
 /* The DMA API wants each mapping synced in its own direction, whatever the CPU's is. */
@@ -92,7 +96,7 @@ static int hbuf_export_begin_cpu(struct dma_buf *dmabuf, enum dma_data_direction
 
 	mutex_lock(&export->lock);
 	list_for_each_entry(mapping, &export->mappings, link)
-		dma_sync_sgtable_for_cpu(mapping->dev, &mapping->sgt, mapping->dir);
+		dma_sync_sgtable_for_cpu(mapping->sg.dev, &mapping->sg.table, mapping->sg.dir);
 	if (export->vaddr)
 		invalidate_kernel_vmap_range(export->vaddr, export->pin.size);
 	mutex_unlock(&export->lock);
@@ -108,7 +112,7 @@ static int hbuf_export_end_cpu(struct dma_buf *dmabuf, enum dma_data_direction d
 	if (export->vaddr)
 		flush_kernel_vmap_range(export->vaddr, export->pin.size);
 	list_for_each_entry(mapping, &export->mappings, link)
-		dma_sync_sgtable_for_device(mapping->dev, &mapping->sgt, mapping->dir);
+		dma_sync_sgtable_for_device(mapping->sg.dev, &mapping->sg.table, mapping->sg.dir);
 	mutex_unlock(&export->lock);
 	return 0;
 }
@@ -173,8 +177,10 @@ static void hbuf_export_vunmap(struct dma_buf *dmabuf, struct iosys_map *map)
 
 static void hbuf_export_free(struct hbuf_export *export)
 {
+	struct hbk_budget *budget = &export->pin.pool->budget;
+
 	mutex_destroy(&export->lock);
-	kfree(export);
+	hbuf_free(budget, export, sizeof(*export) + HBUF_DMA_BUF_COST);
 }
 
 static void hbuf_export_release(struct dma_buf *dmabuf)
@@ -241,13 +247,14 @@ static struct dma_buf *hbuf_export_create(struct hbuf_resv *resv, enum hbuf_expo
 					  const struct hbk_pin *pin)
 {
 	struct hbuf_segment *segment = hbuf_memory_segment(pin->pool->memory, pin->offset);
-	struct hbuf_export *export = kzalloc(sizeof(*export), HBK_GFP);
 	bool writable = kind == HBUF_EXPORT_WRITABLE;
 	DEFINE_DMA_BUF_EXPORT_INFO(info);
+	struct hbuf_export *export;
 	struct dma_buf *dmabuf;
 
-	if (!export)
-		return ERR_PTR(-ENOMEM);
+	export = hbuf_zalloc_plus(&pin->pool->budget, sizeof(*export), HBUF_DMA_BUF_COST);
+	if (IS_ERR(export))
+		return ERR_CAST(export);
 	export->pin = *pin;
 	export->resv = resv;
 	export->pages = segment->pages + ((pin->offset - segment->offset) >> PAGE_SHIFT);

@@ -5,6 +5,7 @@
  */
 #include <linux/module.h>
 
+#include "charged.h"
 #include "dma.h"
 #include "resv.h"
 
@@ -28,7 +29,7 @@ static void hbuf_resv_free(struct hbuf_resv *resv)
 {
 	dma_resv_fini(&resv->base);
 	mutex_destroy(&resv->exports_lock);
-	kfree(resv);
+	hbuf_free(resv->budget, resv, sizeof(*resv));
 }
 
 static void hbuf_resv_signalled(struct dma_fence *fence, struct dma_fence_cb *callback)
@@ -114,9 +115,10 @@ struct hbuf_resv *hbuf_resv_get(const struct hbk_pin *pin)
 
 	if (resv)
 		return resv;
-	new = kzalloc(sizeof(*new), HBK_GFP);
-	if (!new)
-		return ERR_PTR(-ENOMEM);
+	new = hbuf_zalloc(&pin->pool->budget, sizeof(*new));
+	if (IS_ERR(new))
+		return new;
+	new->budget = &pin->pool->budget;
 	dma_resv_init(&new->base);
 	mutex_init(&new->exports_lock);
 	INIT_WORK(&new->work, hbuf_resv_work);

@@ -20,6 +20,7 @@ enum hbuf_export_kind {
 /**
  * struct hbuf_resv - a buffer's fences, for as long as it has a dma-buf or one is pending
  * @base: the fences
+ * @budget: pays for this; whatever pins @buf keeps it
  * @exports_lock: guards @exports, and is held while a dma-buf is made
  * @exports: the newest of each kind, or NULL
  * @node: in the tree of all of these, whose lock guards the rest
@@ -32,6 +33,7 @@ enum hbuf_export_kind {
  */
 struct hbuf_resv {
 	struct dma_resv base;
+	struct hbk_budget *budget;
 	struct mutex exports_lock;	/* see above */
 	struct hbuf_export *exports[HBUF_EXPORT_KINDS];
 	struct rb_node node;

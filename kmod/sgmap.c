@@ -51,34 +51,47 @@ static const char *hbuf_bounce_reason(struct device *dev, struct sg_table *sgt)
 	return NULL;
 }
 
-/* Fills in @sgt for @size bytes of whole pages. Fails with -ERANGE rather than bounce. */
-int hbuf_sg_map(struct sg_table *sgt, struct device *dev, struct page **pages, u32 size,
-		enum dma_data_direction dir, unsigned long attrs)
+static size_t hbuf_sg_cost(const struct hbuf_sg *sg)
 {
-	u32 max_entry = max_t(u32, dma_get_max_seg_size(dev), PAGE_SIZE);
+	return sg->table.orig_nents * sizeof(struct scatterlist);
+}
+
+/* Maps @size bytes of whole pages. Fails with -ERANGE rather than bounce. */
+int hbuf_sg_map(struct hbuf_sg *sg, struct page **pages, u32 size)
+{
+	u32 max_entry = max_t(u32, dma_get_max_seg_size(sg->dev), PAGE_SIZE);
 	const char *reason;
 	int ret;
 
-	ret = sg_alloc_table_from_pages_segment(sgt, pages, size >> PAGE_SHIFT, 0, size, max_entry,
-						HBK_GFP);
+	ret = sg_alloc_table_from_pages_segment(&sg->table, pages, size >> PAGE_SHIFT, 0, size,
+						max_entry, HBK_GFP);
 	if (ret)
 		return ret;
-
-	reason = hbuf_bounce_reason(dev, sgt);
+	reason = hbuf_bounce_reason(sg->dev, &sg->table);
 	if (reason) {
-		dev_notice_ratelimited(dev, "hbuf: cannot reach the pool's memory: %s\n", reason);
+		dev_notice_ratelimited(sg->dev, "hbuf: cannot reach the pool's memory: %s\n",
+				       reason);
 		ret = -ERANGE;
-	} else {
-		ret = dma_map_sgtable(dev, sgt, dir, attrs | DMA_ATTR_NO_WARN);
+		goto free;
 	}
+
+	/* Only now is the table's length known. */
+	ret = hbk_charge(sg->budget, hbuf_sg_cost(sg));
 	if (ret)
-		sg_free_table(sgt);
+		goto free;
+	ret = dma_map_sgtable(sg->dev, &sg->table, sg->dir, sg->attrs | DMA_ATTR_NO_WARN);
+	if (!ret)
+		return 0;
+
+	hbk_uncharge(sg->budget, hbuf_sg_cost(sg));
+free:
+	sg_free_table(&sg->table);
 	return ret;
 }
 
-void hbuf_sg_unmap(struct sg_table *sgt, struct device *dev, enum dma_data_direction dir,
-		   unsigned long attrs)
+void hbuf_sg_unmap(struct hbuf_sg *sg)
 {
-	dma_unmap_sgtable(dev, sgt, dir, attrs);
-	sg_free_table(sgt);
+	dma_unmap_sgtable(sg->dev, &sg->table, sg->dir, sg->attrs);
+	hbk_uncharge(sg->budget, hbuf_sg_cost(sg));
+	sg_free_table(&sg->table);
 }

@@ -6,9 +6,25 @@
 #include <linux/dma-mapping.h>
 #include <linux/scatterlist.h>
 
-int hbuf_sg_map(struct sg_table *sgt, struct device *dev, struct page **pages, u32 size,
-		enum dma_data_direction dir, unsigned long attrs);
-void hbuf_sg_unmap(struct sg_table *sgt, struct device *dev, enum dma_data_direction dir,
-		   unsigned long attrs);
+#include "core/budget.h"
+
+/**
+ * struct hbuf_sg - pages as one device has them mapped
+ * @dev: the device
+ * @dir: the direction
+ * @attrs: DMA_ATTR_*
+ * @budget: pays for @table
+ * @table: filled in by hbuf_sg_map(); its caller sets the rest
+ */
+struct hbuf_sg {
+	struct device *dev;
+	enum dma_data_direction dir;
+	unsigned long attrs;
+	struct hbk_budget *budget;
+	struct sg_table table;
+};
+
+int hbuf_sg_map(struct hbuf_sg *sg, struct page **pages, u32 size);
+void hbuf_sg_unmap(struct hbuf_sg *sg);
 
 #endif

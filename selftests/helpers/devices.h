@@ -23,6 +23,8 @@ struct prime {
 #define DRM_PRIME_HANDLE_TO_FD _IOWR('d', 0x2d, struct prime)
 #define DRM_PRIME_FD_TO_HANDLE _IOWR('d', 0x2e, struct prime)
 
+#define RECORD_LIMIT "/sys/module/hbuf/parameters/max_user_record_mib"
+
 #define NEED_GUEST()     \
 	if (!in_guest()) \
 	SKIP(return, "it loads modules and takes over devices, so it runs only in the guest")

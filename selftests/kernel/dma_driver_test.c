@@ -191,6 +191,39 @@ TEST_F(edu, whatever_may_bounce_is_refused)
 	EXPECT_EQ(0, round_trip_like(self->pool, "kind=direct"));
 }
 
+static void copy_up_to_the_limit(int edu, struct hbuf_pool *small)
+{
+	/* With a run for each page, its scatter table takes 1 MiB. */
+	struct hbuf_pool *large = NEW_POOL(.size = MiB(128), .segment_size = MiB(128),
+					   .provider = "scatter");
+	hbuf_handle near = publish_pattern(small, SHORT, 1), far = publish_pattern(large, SHORT, 2);
+	long mib = 0;
+	int ret;
+
+	/* Once the segment is mapped, only the pins are left to refuse. */
+	CHECK_EQ(0, copy(edu, small, near, near, SHORT));
+	do {
+		CHECK(write_number(RECORD_LIMIT, mib++));
+		ret = copy(edu, small, near, near, SHORT);
+	} while (ret == -ETOOMANYREFS);
+	CHECK_EQ(0, ret);
+	CHECK(mib > 1);
+
+	CHECK_EQ(-ETOOMANYREFS, copy(edu, large, far, far, SHORT));
+	CHECK(write_number(RECORD_LIMIT, mib + 1));
+	CHECK_EQ(0, copy(edu, large, far, far, SHORT));
+}
+
+TEST_F(edu, pins_and_maps_count_against_the_record_limit)
+{
+	long limit = read_number(RECORD_LIMIT, "");
+	int edu = load_driver("dma_bits=64");
+
+	ASSERT_EQ(0, load_sample("hbuf_scatter", ""));
+	EXPECT_EQ(0, reap(IN_CHILD(copy_up_to_the_limit(edu, dup_pool(self->pool, 0)))));
+	ASSERT_TRUE(write_number(RECORD_LIMIT, limit));
+}
+
 TEST_F(edu, dma32_suits_a_32_bit_device)
 {
 	struct hbuf_pool *low = NEW_POOL(.size = POOL_SIZE, .memory_flags = HBUF_MEMORY_DMA32);

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <linux/dma-buf.h>
 #include <linux/hbuf.h>
+#include <sys/file.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -258,16 +259,63 @@ TEST_F(export, races_with_the_last_close)
 	check_empty(self->pool);
 }
 
-TEST_F(export, more_descriptors_take_no_more_pins)
+/* Taking the module's lock off a dma-buf makes the next export a new one. */
+TEST_F(export, pins_do_not_overflow)
 {
 	hbuf_handle handle = publish_pattern(self->pool, SIZE, 1);
+	int count = 0, fd;
 
-	if (shortened(65536) < 65536)
-		SKIP(return, "65,536 exports take minutes on this kernel");
+	if (shortened(65535) < 65535)
+		SKIP(return, "65,535 exports take minutes on this kernel");
 	if (setrlimit(RLIMIT_NOFILE, &(struct rlimit){ 70000, 70000 }))
 		SKIP(return, "it needs 70,000 descriptors");
-	for (int i = 0; i < 65536; i++)
-		export_buf(self->pool, handle, 0);
+	for (; (fd = hbuf_export(self->pool, handle, 0)) >= 0; count++)
+		ASSERT_EQ(0, flock(fd, LOCK_UN));
+	EXPECT_EQ(-EMLINK, fd);
+	EXPECT_EQ(65535, count);
+}
+
+#define MANY 900
+
+/* Exports buffers until that is refused, and closes them again. Returns how many. */
+static int exports_within_the_limit(struct hbuf_pool *pool, const hbuf_handle *handles)
+{
+	int fds[MANY], count = 0;
+
+	while ((fds[count] = hbuf_export(pool, handles[count], 0)) >= 0)
+		CHECK(++count < MANY);
+	CHECK_EQ(-ETOOMANYREFS, fds[count]);
+	/* Another descriptor of the same dma-buf costs nothing. */
+	if (count)
+		close(export_buf(pool, handles[0], 0));
+	for (int i = 0; i < count; i++)
+		close(fds[i]);
+	return count;
+}
+
+static void export_up_to_the_limit(void)
+{
+	struct hbuf_pool *pool = NEW_POOL(.size = MiB(16));
+	hbuf_handle handles[MANY];
+	int count = 0;
+
+	for (int i = 0; i < MANY; i++)
+		handles[i] = publish_pattern(pool, SIZE, i);
+	for (long mib = 0; !count; mib++) {
+		CHECK(write_number(RECORD_LIMIT, mib));
+		count = exports_within_the_limit(pool, handles);
+	}
+	CHECK_EQ(count, exports_within_the_limit(pool, handles));
+}
+
+TEST(exports_count_against_the_record_limit)
+{
+	long limit;
+
+	NEED_GUEST();
+	limit = read_number(RECORD_LIMIT, "");
+	EXPECT_EQ(0, reap(IN_CHILD(export_up_to_the_limit())));
+	ASSERT_TRUE(write_number(RECORD_LIMIT, limit));
 }
 
 TEST(reader_quota_counts_the_readers_dma_buf_once)
