@@ -123,7 +123,7 @@ static int hbuf_pin_map(struct hbuf_pin *pin, struct hbuf_dma *dma)
  *
  * Context: the process that has @fd; may sleep.
  * Return: the pin, or an ERR_PTR(): -EBADF if @fd is no client, -ERANGE if the
- * device cannot reach the memory without bouncing, -EDOM if it is not coherent
+ * memory might be bounced for the device, -EDOM if that is not coherent
  * and the buffer shares a cache line; the rest as in <uapi/linux/hbuf.h>.
  */
 struct hbuf_pin *hbuf_pin(struct hbuf_dma *dma, int fd, u64 handle, enum dma_data_direction dir)
