@@ -103,8 +103,8 @@ static void open_sender(struct sender *sender)
 {
 	const struct hbuf_chan_params broadcast = { .flags = HBUF_CHAN_BROADCAST };
 	const struct request *request = sender->request;
-	int ret = hbuf_chan_open(&sender->chan, sender->pool, request->args[1], HBUF_SEND,
-				 request->broadcast ? &broadcast : NULL);
+	const struct hbuf_end_params params = { .channel = request->broadcast ? &broadcast : NULL };
+	int ret = hbuf_sender_open(&sender->chan, sender->pool, request->args[1], &params);
 
 	if (ret == -EEXIST)
 		fail("channel '%s': it exists with other parameters. Leave out --broadcast.",
@@ -271,15 +271,17 @@ static struct hbuf_pool *await_pool(const struct request *request)
 }
 
 static struct hbuf_chan *open_receiver(const struct request *request, struct hbuf_pool *pool,
-				       unsigned int flags)
+				       bool stay)
 {
-	const char *name = request->args[1];
+	const struct hbuf_end_params params = {
+		.subscribe = request->subscribe,
+		.queue_name = request->queue,
+		.stay = stay,
+		.crashes = !stay,
+	};
 	struct hbuf_chan *chan;
 
-	check(request,
-	      request->subscribe ? hbuf_subscribe(&chan, pool, name, request->queue, flags, NULL) :
-				   hbuf_chan_open(&chan, pool, name, HBUF_RECV | flags, NULL),
-	      "the channel");
+	check(request, hbuf_receiver_open(&chan, pool, request->args[1], &params), "the channel");
 	return chan;
 }
 
@@ -287,7 +289,7 @@ static struct hbuf_chan *open_receiver(const struct request *request, struct hbu
 static void await_next_stream(const struct request *request, struct hbuf_pool *pool,
 			      struct hbuf_chan *chan, uint64_t sent)
 {
-	struct hbuf_chan *stayer = open_receiver(request, pool, HBUF_STAY);
+	struct hbuf_chan *stayer = open_receiver(request, pool, true);
 	struct pollfd next = { check(request, hbuf_chan_fd(stayer), "the channel"), POLLIN, 0 };
 	int timeout = request->timeout_ms ? (int)MIN(request->timeout_ms, INT_MAX) : -1;
 
@@ -306,7 +308,7 @@ int run_recv(const struct request *request)
 	struct hbuf_msg msg;
 	uint64_t dropped;
 
-	chan = open_receiver(request, pool, request->follow ? HBUF_STAY : HBUF_CRASHES);
+	chan = open_receiver(request, pool, request->follow);
 	before = channel_stats(request, chan);
 	if (!before.senders && !before.queued)
 		note_wait("a sender on", request->args[1]);

@@ -20,7 +20,7 @@ int main(int argc, char **argv)
 	if (argc != 2)
 		errx(2, "usage: consumer KEY > output");
 	check(hbuf_pool_wait(&pool, argv[1], HBUF_RDONLY, HBUF_FOREVER));
-	check(hbuf_chan_open(&rx, pool, "frames", HBUF_RECV, NULL));
+	check(hbuf_receiver_open(&rx, pool, "frames", NULL));
 
 	while (check(hbuf_recv(rx, &msg, HBUF_FOREVER))) {
 		if (fwrite(msg.data, 1, msg.len, stdout) != msg.len || fflush(stdout))

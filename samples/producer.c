@@ -23,7 +23,7 @@ int main(int argc, char **argv)
 	if (argc != 2)
 		errx(2, "usage: producer KEY < input");
 	check(hbuf_pool_open(&pool, argv[1], HBUF_CREATE, &params));
-	check(hbuf_chan_open(&tx, pool, "frames", HBUF_SEND, NULL));
+	check(hbuf_sender_open(&tx, pool, "frames", NULL));
 
 	/* The last frame is empty, so that even with no input the flush has one to wait for. */
 	do {

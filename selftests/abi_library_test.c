@@ -100,6 +100,10 @@ TEST(layouts)
 	       AT(len, 32), AT(redeliveries, 36), AT(flags, 40), AT(reserved, 44));
 	LAYOUT(hbuf_queue_params, 64, AT(flags, 0), AT(depth, 4), AT(retries, 8), AT(replay, 12),
 	       AT(reserved, 16));
+	LAYOUT(hbuf_end_params, BY_WORD(52, 64), AT(channel, 0), AT(queue_name, BY_WORD(4, 8)),
+	       AT(queue, BY_WORD(8, 16)), AT(subscribe, BY_WORD(12, 24)), AT(stay, BY_WORD(13, 25)),
+	       AT(crashes, BY_WORD(14, 26)), AT(spare, BY_WORD(15, 27)),
+	       AT(reserved, BY_WORD(16, 28)));
 	LAYOUT(hbuf_chan_stats, 128, AT(sent, 0), AT(redelivered, 8), AT(abandoned, 16),
 	       AT(dropped, 24), AT(queued, 32), AT(held, 40), AT(crashed_senders, 48),
 	       AT(senders, 56), AT(receivers, 60), AT(reserved, 64));

@@ -53,8 +53,10 @@ static always_inline void finish_op(struct hbuf_pool *pool, struct hbuf_op *op,
 			op->result = -ENOMEM;
 		break;
 	case HBUF_OP_PUBLISH:
-	case HBUF_OP_SEND:
 		*(hbuf_handle *)sequel->out = op->handle;
+		break;
+	case HBUF_OP_SEND:
+		hbl_msg_sent(sequel->out, op->handle, op->flags);
 		break;
 	case HBUF_OP_TABLE_INSERT:
 		hbl_report(sequel->out, op->handle);
@@ -191,7 +193,7 @@ int hbuf_batch_send(struct hbuf_batch *batch, struct hbuf_chan *chan, struct hbu
 	struct hbuf_op op;
 
 	ret = ret ?: hbl_send_op(chan, msg, &op);
-	return ret < 0 ? ret : add(batch, op, ret, &msg->handle, NULL);
+	return ret < 0 ? ret : add(batch, op, ret, msg, NULL);
 }
 
 int hbuf_batch_recv(struct hbuf_batch *batch, struct hbuf_chan *chan, struct hbuf_msg *msgs,

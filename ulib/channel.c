@@ -111,6 +111,34 @@ int hbuf_subscribe(struct hbuf_chan **chan, struct hbuf_pool *pool, const char *
 	return ret ?: HBL_ENTERED(pool, open_end(chan, pool, name, flags | HBUF_RECV, &args));
 }
 
+static int open_with(struct hbuf_chan **chan, struct hbuf_pool *pool, const char *name,
+		     unsigned int flags, const struct hbuf_end_params *params)
+{
+	static const struct hbuf_end_params defaults;
+
+	params = params ?: &defaults;
+	if (params->spare || !hbl_reserved_ok(params))
+		return -EINVAL;
+	flags |= (params->stay ? HBUF_STAY : 0) | (params->crashes ? HBUF_CRASHES : 0);
+	if (!params->subscribe && !params->queue_name && !params->queue)
+		return hbuf_chan_open(chan, pool, name, flags, params->channel);
+	if (params->channel)
+		return -EINVAL;
+	return hbuf_subscribe(chan, pool, name, params->queue_name, flags, params->queue);
+}
+
+int hbuf_sender_open(struct hbuf_chan **chan, struct hbuf_pool *pool, const char *name,
+		     const struct hbuf_end_params *params)
+{
+	return open_with(chan, pool, name, HBUF_SEND, params);
+}
+
+int hbuf_receiver_open(struct hbuf_chan **chan, struct hbuf_pool *pool, const char *name,
+		       const struct hbuf_end_params *params)
+{
+	return open_with(chan, pool, name, HBUF_RECV, params);
+}
+
 int hbuf_chan_unlink(struct hbuf_pool *pool, const char *name, const char *queue)
 {
 	struct hbuf_ioc_chan_unlink args = { .size = sizeof(args) };

@@ -39,6 +39,32 @@ static inline int hbl_check_count(unsigned int count)
 	return !count ? -EINVAL : count > HBUF_BATCH_MAX ? -EMLINK : 0;
 }
 
+/*
+ * A send leaves a message's handle for the caller to read, so it notes in the
+ * reserved field that the reference has gone. The note is made from the handle,
+ * and so lapses if the caller puts another there.
+ */
+#define HBL_GIVEN_UP 0xaU
+#define HBL_GIVEN_UP_SHIFT 28
+
+static inline uint32_t hbl_given_up_note(hbuf_handle handle)
+{
+	return HBL_GIVEN_UP << HBL_GIVEN_UP_SHIFT |
+	       handle * UINT64_C(0x9e3779b97f4a7c15) >> (64 - HBL_GIVEN_UP_SHIFT);
+}
+
+static inline void hbl_msg_sent(struct hbuf_msg *msg, hbuf_handle handle, uint32_t flags)
+{
+	msg->handle = handle;
+	msg->reserved = flags ? 0 : hbl_given_up_note(handle);
+}
+
+static inline bool hbl_msg_is_held(const struct hbuf_msg *msg)
+{
+	return msg->handle &&
+	       (likely(!msg->reserved) || msg->reserved != hbl_given_up_note(msg->handle));
+}
+
 void hbl_chan_unref(struct hbuf_chan *chan);
 int hbl_send_op(struct hbuf_chan *chan, const struct hbuf_msg *msg, struct hbuf_op *op);
 int hbl_received(const struct hbuf_pool *pool, struct hbuf_msg *msgs, int count);

@@ -71,10 +71,11 @@ static const char *const sentences[] = {
 	[ETIMEDOUT] = "The deadline passed: check that the other side is running, and that the "
 		      "deadline is absolute, as from hbuf_after_ms().",
 	[EINTR] = "A signal ended the wait: call again to go on.",
-	[EPIPE] = "Every receiver has gone: start one, or open the end with HBUF_STAY to keep "
-		  "queueing.",
+	[EPIPE] =
+		"Every receiver has gone: start one, or open the end with stay (HBUF_STAY) to keep "
+		"queueing.",
 	[ECONNRESET] =
-		"A sender died before it closed its end, so the stream may be cut short: restart it, and open with HBUF_STAY to wait.",
+		"A sender died before it closed its end, so the stream may be cut short: restart it, and open with stay (HBUF_STAY) to wait.",
 	[ECANCELED] = "The wait was interrupted or cancelled, or an operation before it failed: "
 		      "turn the interrupt off or see to that failure, and try again.",
 	[EBADF] =

@@ -73,6 +73,8 @@ static void restore_messages(struct hbuf_pool *pool, struct hbuf_msg *msgs, unsi
 			hbl_unclaim(pool, msgs[i].data_as_64_bits, msgs[i].seq);
 		if (!msgs[i].handle)
 			msgs[i].seq = 0;
+		else if (i < sent)
+			hbl_msg_sent(&msgs[i], msgs[i].handle, msgs[i].flags);
 		msgs[i].data = pool->base + msgs[i].data_as_64_bits;
 	}
 }
@@ -95,6 +97,7 @@ int hbuf_prep_send(struct io_uring_sqe *sqe, struct hbuf_chan *chan, struct hbuf
 			return refuse(sqe, mark);
 		}
 		msgs[i].data_as_64_bits = op.offset;
+		msgs[i].reserved = 0;
 		if (mark)
 			msgs[i].seq = mark;
 	}

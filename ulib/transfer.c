@@ -29,7 +29,8 @@ static inline uint32_t sender_id(const struct hbuf_chan *chan)
 static always_inline int send_op(struct hbuf_pool *pool, uint32_t id, const struct hbuf_msg *msg,
 				 struct hbuf_op *op)
 {
-	if (unlikely((msg->flags & ~(HBUF_MSG_KEEP | HBUF_MSG_LEND)) || msg->reserved))
+	if (unlikely((msg->flags & ~(HBUF_MSG_KEEP | HBUF_MSG_LEND)) ||
+		     (msg->reserved && msg->reserved >> HBL_GIVEN_UP_SHIFT != HBL_GIVEN_UP)))
 		return -EINVAL;
 	*op = (struct hbuf_op){
 		.code = HBUF_OP_SEND,
@@ -109,7 +110,7 @@ static always_inline int send_with(struct hbuf_chan *chan, struct hbuf_msg *msgs
 	sent = hbl_run_entered(pool, ops, ready + refill, HBUF_OPS_STOP, deadline);
 	sent = sent < ready ? sent : ready;
 	for (unsigned int i = 0; i < sent; i++)
-		msgs[i].handle = ops[i].handle;
+		hbl_msg_sent(&msgs[i], ops[i].handle, msgs[i].flags);
 	for (unsigned int i = sent; unlikely(i < ready); i++)
 		if (marks[i])
 			hbl_unclaim(pool, ops[i].offset, marks[i]);
@@ -169,18 +170,33 @@ int hbl_received(const struct hbuf_pool *pool, struct hbuf_msg *msgs, int count)
 	return count;
 }
 
+static inline int recv_entered(struct hbuf_pool *pool, struct hbuf_op *op, struct hbuf_msg *msgs,
+			       uint64_t deadline)
+{
+	hbl_run_entered(pool, op, 1, 0, deadline);
+	return hbl_received(pool, msgs, op->result);
+}
+
 int hbuf_recv_msgs(struct hbuf_chan *chan, struct hbuf_msg *msgs, unsigned int count,
 		   uint64_t deadline)
 {
 	struct hbuf_op op = hbl_recv_op(chan, msgs, count);
 	struct hbuf_pool *pool = chan->child.pool;
 
-	return hbl_check_count(count) ?: hbl_received(pool, msgs, hbl_run_one(pool, &op, deadline));
+	return hbl_check_count(count) ?: HBL_ENTERED(pool, recv_entered(pool, &op, msgs, deadline));
 }
 
 int hbuf_recv(struct hbuf_chan *chan, struct hbuf_msg *msg, uint64_t deadline)
 {
 	return hbuf_recv_msgs(chan, msg, 1, deadline);
+}
+
+/* The caller released the message some other way. Say so once, and not on every call. */
+static int release_failed(struct hbuf_msg *msg, int error)
+{
+	if (error == -EALREADY || error == -ESTALE)
+		msg->reserved = hbl_given_up_note(msg->handle);
+	return error;
 }
 
 /* @ops has room for one more than @count. */
@@ -191,15 +207,16 @@ static always_inline int recv_next_with(struct hbuf_chan *chan, struct hbuf_msg 
 	unsigned int puts = 0, good, received;
 
 	for (unsigned int i = 0; i < count; i++)
-		if (msgs[i].handle)
+		if (hbl_msg_is_held(&msgs[i]))
 			ops[puts++] = (struct hbuf_op){ .code = HBUF_OP_PUT,
 							.handle = msgs[i].handle };
 	ops[puts] = hbl_recv_op(chan, msgs, count);
 	good = hbl_run_entered(pool, ops, puts + 1, HBUF_OPS_STOP, deadline);
 
 	received = good > puts ? ops[puts].result : 0;
-	for (unsigned int i = received, left = good; i < count && left; i++) {
-		left -= !!msgs[i].handle;
+	for (unsigned int i = received, left = good; i < count; i++) {
+		if (unlikely(good < puts) && hbl_msg_is_held(&msgs[i]) && !left--)
+			return release_failed(&msgs[i], ops[good].result);
 		msgs[i].handle = 0;
 	}
 	return good > puts ? hbl_received(pool, msgs, received) : ops[good].result;
@@ -209,16 +226,21 @@ static always_inline int recv_next_with(struct hbuf_chan *chan, struct hbuf_msg 
 static noinline int recv_next_slowly(struct hbuf_chan *chan, struct hbuf_msg *msgs,
 				     unsigned int count, uint64_t deadline)
 {
+	/* The end may be closed while a callback runs. */
+	struct hbuf_op recv = hbl_recv_op(chan, msgs, count);
+	struct hbuf_pool *pool = chan->child.pool;
+
 	for (unsigned int i = 0; i < count; i++) {
 		struct hbuf_op op = { .code = HBUF_OP_PUT, .handle = msgs[i].handle };
-		int ret = op.handle ? hbl_run_releasing(chan->child.pool, &op) : 0;
+		int ret = hbl_msg_is_held(&msgs[i]) ? hbl_run_releasing(pool, &op) : 0;
 
-		if (!op.result)
-			msgs[i].handle = 0;
+		if (op.result)
+			return release_failed(&msgs[i], op.result);
+		msgs[i].handle = 0;
 		if (ret)
 			return ret;
 	}
-	return hbuf_recv_msgs(chan, msgs, count, deadline);
+	return recv_entered(pool, &recv, msgs, deadline);
 }
 
 static noinline int recv_next_many(struct hbuf_chan *chan, struct hbuf_msg *msgs,
@@ -248,7 +270,7 @@ int hbuf_recv_next(struct hbuf_chan *chan, struct hbuf_msg *msgs, unsigned int c
 	if (unlikely(!hbl_end_id(chan) || chan->sends))
 		return -EBADF;
 	if (unlikely(chan->child.pool->has_callbacks))
-		return recv_next_slowly(chan, msgs, count, deadline);
+		return HBL_ENTERED(chan->child.pool, recv_next_slowly(chan, msgs, count, deadline));
 	if (count > 1)
 		return recv_next_many(chan, msgs, count, deadline);
 	return HBL_ENTERED(chan->child.pool, recv_next_with(chan, msgs, 1, deadline, ops));

@@ -26,7 +26,7 @@ static void send_total(struct hbuf_pool *pool, const struct total *total)
 	struct hbuf_chan *chan;
 	void *buf;
 
-	check(hbuf_chan_open(&chan, pool, "total", HBUF_SEND, NULL), "open the total channel");
+	check(hbuf_sender_open(&chan, pool, "total", NULL), "open the total channel");
 	check(hbuf_alloc_wait(pool, sizeof(*total), &buf, HBUF_FOREVER), "allocate the total");
 	memcpy(buf, total, sizeof(*total));
 	check(hbuf_send(chan, buf, sizeof(*total), 0, HBUF_FOREVER), "send the total");
@@ -43,7 +43,8 @@ void run_collector(const char *key, uint64_t expected_bytes)
 	uint32_t next = 0;
 
 	check(hbuf_pool_open(&pool, key, 0, NULL), "open the pool");
-	check(hbuf_chan_open(&results, pool, "results", HBUF_RECV, &results_params),
+	check(hbuf_receiver_open(&results, pool, "results",
+				 &(struct hbuf_end_params){ .channel = &results_params }),
 	      "open the results channel");
 
 	while (check(hbuf_recv(results, &chunk, HBUF_FOREVER), "receive a result")) {

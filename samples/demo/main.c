@@ -149,7 +149,7 @@ static struct total receive_total(struct hbuf_pool *pool)
 	struct hbuf_msg msg;
 	struct total total;
 
-	check(hbuf_chan_open(&chan, pool, "total", HBUF_RECV, NULL), "open the total channel");
+	check(hbuf_receiver_open(&chan, pool, "total", NULL), "open the total channel");
 	if (!check(hbuf_recv(chan, &msg, HBUF_NOWAIT), "receive the total"))
 		die("the collector sent no total");
 	memcpy(&total, msg.data, sizeof(total));
@@ -163,7 +163,7 @@ static uint64_t count_redelivered(struct hbuf_pool *pool)
 	struct hbuf_chan_stats stats;
 	struct hbuf_chan *chan;
 
-	check(hbuf_chan_open(&chan, pool, "chunks", HBUF_RECV, NULL), "open the chunks channel");
+	check(hbuf_receiver_open(&chan, pool, "chunks", NULL), "open the chunks channel");
 	check(hbuf_chan_stat(chan, &stats), "read the channel's figures");
 	hbuf_chan_close(chan);
 	return stats.redelivered;

@@ -59,7 +59,9 @@ void run_reader(const char *key, int file)
 
 	check(hbuf_pool_open(&pool, key, 0, NULL), "open the pool");
 	/* HBUF_STAY: should every worker die, wait for the next rather than fail. */
-	check(hbuf_chan_open(&chunks, pool, "chunks", HBUF_SEND | HBUF_STAY, &chunks_params),
+	check(hbuf_sender_open(&chunks, pool, "chunks",
+			       &(struct hbuf_end_params){ .channel = &chunks_params,
+							  .stay = true }),
 	      "open the chunks channel");
 
 	ret = io_uring_queue_init(1, &source.uring, 0);

@@ -21,9 +21,11 @@ void run_worker(const char *key, bool victim)
 	unsigned int done = 0;
 
 	check(hbuf_pool_open(&pool, key, 0, NULL), "open the pool");
-	check(hbuf_chan_open(&chunks, pool, "chunks", HBUF_RECV, &chunks_params),
+	check(hbuf_receiver_open(&chunks, pool, "chunks",
+				 &(struct hbuf_end_params){ .channel = &chunks_params }),
 	      "open the chunks channel");
-	check(hbuf_chan_open(&results, pool, "results", HBUF_SEND, &results_params),
+	check(hbuf_sender_open(&results, pool, "results",
+			       &(struct hbuf_end_params){ .channel = &results_params }),
 	      "open the results channel");
 
 	while (check(hbuf_recv(chunks, &chunk, HBUF_FOREVER), "receive a chunk")) {

@@ -53,7 +53,7 @@ static void send_stream(struct hbuf_pool *pool, const char *name)
 	struct hbuf_chan *rx;
 	struct hbuf_msg msg;
 
-	check(hbuf_chan_open(&rx, pool, name, HBUF_RECV | HBUF_CRASHES, NULL));
+	check(hbuf_receiver_open(&rx, pool, name, &(struct hbuf_end_params){ .crashes = true }));
 	while (PATIENTLY(hbuf_recv(rx, &msg, soon()))) {
 		send_header(msg.tag, msg.len);
 		link_send(LINK_DATA, msg.data, msg.len);
@@ -71,7 +71,7 @@ static void receive_stream(struct hbuf_pool *pool, const char *name)
 	struct header header;
 	void *buf;
 
-	check(hbuf_chan_open(&tx, pool, name, HBUF_SEND, NULL));
+	check(hbuf_sender_open(&tx, pool, name, NULL));
 	for (;;) {
 		link_recv(LINK_HEADER, &header, sizeof(header));
 		header = (struct header){ le64toh(header.tag), le64toh(header.len) };

@@ -629,11 +629,6 @@ int hbuf_handle_open(struct hbuf_pool **pool, hbuf_handle *handle, const char *t
  * Once the key file has been removed or replaced, whoever starts next will find
  * another pool. A wait for a peer that is not there then fails with -EIDRM.
  */
-#define HBUF_SEND (1U << 0)
-#define HBUF_RECV (1U << 1)
-#define HBUF_STAY (1U << 2)    /* no end of stream and no -EPIPE: wait for the next peer */
-#define HBUF_CRASHES (1U << 3) /* end with -ECONNRESET if a sender died; with HBUF_STAY, once */
-
 #define HBUF_CHAN_REDELIVER (1U << 0) /* what a dead receiver had not released goes to another */
 #define HBUF_CHAN_BROADCAST (1U << 1) /* no shared queue: every receiver must subscribe */
 #define HBUF_CHAN_DROP (1U << 2)      /* every queue drops its oldest rather than block a sender */
@@ -679,7 +674,7 @@ struct hbuf_chan_params {
  * @len: the length of the data
  * @redeliveries: how many receivers died holding it
  * @flags: when sending, HBUF_MSG_*
- * @reserved: zero
+ * @reserved: zero, or as the library left it
  */
 struct hbuf_msg {
 	hbuf_handle handle;
@@ -694,20 +689,6 @@ struct hbuf_msg {
 	uint32_t flags;
 	uint32_t reserved;
 };
-
-/**
- * hbuf_chan_open() - open one end of a channel, which is created if need be
- * @chan: out
- * @pool: a client; to send, a writable one unless HBUF_CHAN_READERS_SEND is set already
- * @name: 1 to 63 bytes; -ENAMETOOLONG beyond that
- * @flags: HBUF_SEND or HBUF_RECV, HBUF_STAY, HBUF_CRASHES. HBUF_RECV joins the
- *	shared queue, and fails with -EEXIST on a channel that has none.
- * @params: NULL accepts whatever the channel has or gets. The first writable
- *	client to give any sets them; later ones must match, or fail with -EEXIST.
- *	A read-only client's stand until then, if it comes before any sender.
- */
-int hbuf_chan_open(struct hbuf_chan **chan, struct hbuf_pool *pool, const char *name,
-		   unsigned int flags, const struct hbuf_chan_params *params);
 
 #define HBUF_QUEUE_BLOCK (1U << 0) /* when full, block senders; the default drops the oldest */
 
@@ -728,17 +709,83 @@ struct hbuf_queue_params {
 };
 
 /**
- * hbuf_subscribe() - open a receiving end on a queue that gets every message from now on
+ * struct hbuf_end_params - how an end is opened
+ * @channel: NULL accepts whatever the channel has or gets. The first writable
+ *	client to give any sets them; later ones must match, or fail with -EEXIST.
+ *	Until then those of a read-only client apply, if it comes before any sender.
+ *	A subscriber cannot give any.
+ * @queue_name: subscribe through a named queue. It stays, and goes on filling,
+ *	until it is unlinked; its receivers share its messages.
+ * @queue: subscribe with these. A queue that exists must have been created with the same.
+ * @subscribe: receive every message from now on, not a share of them. Without
+ *	@queue_name, the queue goes with this end.
+ * @stay: no end of stream and no -EPIPE: wait for the next peer
+ * @crashes: for a receiver: end with -ECONNRESET if a sender died; with @stay, once
+ * @spare: zero
+ * @reserved: zero
+ */
+struct hbuf_end_params {
+	const struct hbuf_chan_params *channel;
+	const char *queue_name;
+	const struct hbuf_queue_params *queue;
+	bool subscribe;
+	bool stay;
+	bool crashes;
+	uint8_t spare;
+	uint32_t reserved[9];
+};
+
+/**
+ * hbuf_sender_open() - open a sending end of a channel, which is created if need be
+ * @chan: out
+ * @pool: a writable client, or any if HBUF_CHAN_READERS_SEND is set already
+ * @name: 1 to 63 bytes; -ENAMETOOLONG beyond that
+ * @params: the choices; -EINVAL for one that only a receiver has
+ */
+int hbuf_sender_open(struct hbuf_chan **chan, struct hbuf_pool *pool, const char *name,
+		     const struct hbuf_end_params *params);
+
+/**
+ * hbuf_receiver_open() - open a receiving end of a channel, which is created if need be
  * @chan: out
  * @pool: a client
- * @name: the channel, which is created if need be
- * @queue: NULL for a queue that goes with this end. A named one stays, and goes
- *	on filling, until it is unlinked; its receivers share its messages.
- * @flags: HBUF_STAY, HBUF_CRASHES
- * @params: if not NULL, a queue that exists must have been created with the same
+ * @name: 1 to 63 bytes; -ENAMETOOLONG beyond that
+ * @params: the choices. Unless they subscribe, the end joins the shared queue.
  *
- * Return: 0; -EDQUOT for more than the channel's parameters allow. If those come
- * later, they cut the queue's down instead.
+ * Return: 0; -EEXIST if the channel has no shared queue to join; -EDQUOT for a
+ * queue beyond what the channel's parameters allow. If those come later, they
+ * cut the queue's down instead.
+ */
+int hbuf_receiver_open(struct hbuf_chan **chan, struct hbuf_pool *pool, const char *name,
+		       const struct hbuf_end_params *params);
+
+#define HBUF_SEND (1U << 0)
+#define HBUF_RECV (1U << 1)
+#define HBUF_STAY (1U << 2)    /* as stay in struct hbuf_end_params */
+#define HBUF_CRASHES (1U << 3) /* as crashes there */
+
+/**
+ * hbuf_chan_open() - hbuf_sender_open() or hbuf_receiver_open(), with flags
+ * @chan: out
+ * @pool: a client
+ * @name: the channel
+ * @flags: HBUF_SEND or HBUF_RECV, HBUF_STAY, HBUF_CRASHES
+ * @params: as channel in &struct hbuf_end_params
+ *
+ * Prefer those two. This cannot refuse a flag of another family, such as
+ * HBUF_RDONLY or HBUF_CHAN_DROP, which has the same value as one of its own.
+ */
+int hbuf_chan_open(struct hbuf_chan **chan, struct hbuf_pool *pool, const char *name,
+		   unsigned int flags, const struct hbuf_chan_params *params);
+
+/**
+ * hbuf_subscribe() - hbuf_receiver_open() for a subscriber, with flags
+ * @chan: out
+ * @pool: a client
+ * @name: the channel
+ * @queue: as queue_name in &struct hbuf_end_params
+ * @flags: HBUF_STAY, HBUF_CRASHES; as easily mistaken as those of hbuf_chan_open()
+ * @params: as queue in &struct hbuf_end_params
  */
 int hbuf_subscribe(struct hbuf_chan **chan, struct hbuf_pool *pool, const char *name,
 		   const char *queue, unsigned int flags, const struct hbuf_queue_params *params);
@@ -897,10 +944,13 @@ int hbuf_recv_msgs(struct hbuf_chan *chan, struct hbuf_msg *msgs, unsigned int c
  * hbuf_recv_next() - release the last messages and receive more, with one system call
  * @chan: a receiving end
  * @msgs: each with a handle is released, and its handle zeroed. Start with zeros.
+ *	One that was sent on from here, and so released already, is passed over.
+ *	If you release one otherwise, or send a copy of the struct, zero its handle.
  * @count: the length of @msgs
  * @deadline: for the first message
  *
- * Return: as hbuf_recv_msgs(). If a release fails, nothing after it is done.
+ * Return: as hbuf_recv_msgs(). If a release fails, nothing after it is done, and
+ * the next call passes over that message.
  */
 int hbuf_recv_next(struct hbuf_chan *chan, struct hbuf_msg *msgs, unsigned int count,
 		   uint64_t deadline);
