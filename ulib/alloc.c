@@ -191,7 +191,7 @@ int hbuf_free(struct hbuf_pool *pool, void *buf)
 	struct hbuf_cache_map *map;
 	struct hbuf_stack *stack;
 	uint16_t *mark_at;
-	uint32_t top;
+	size_t top;
 
 	if (unlikely(!hbl_has_mark(pool, grain)))
 		return free_slow(pool, buf);

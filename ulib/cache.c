@@ -6,8 +6,12 @@
 #include "run.h"
 
 _Static_assert(HBL_STACKS <= HBUF_CACHE_STACKS, "the ABI must have room for every stack");
+_Static_assert(sizeof(struct hbl_shortcut) == HBL_SLOT_SIZE, "a serial must hold an offset");
 
-__thread struct hbl_shortcuts hbl_shortcuts;
+/* Stands in for a table, so that the fast path need not look whether there is one. */
+static struct hbl_shortcut no_shortcut;
+
+__thread struct hbl_shortcuts hbl_shortcuts = { .table = &no_shortcut };
 static __thread struct hbl_cache *thread_caches __attribute__((tls_model("initial-exec")));
 
 static pthread_key_t exit_key;
@@ -55,10 +59,55 @@ static void set_limit(struct hbl_cache *cache, unsigned int nr, uint32_t size)
 	cache->map->stacks[nr].limit = limit > HBUF_STACK_ENTRIES ? HBUF_STACK_ENTRIES : limit ?: 1;
 }
 
+static size_t nr_shortcuts(void)
+{
+	return hbl_shortcuts.mask / HBL_SLOT_SIZE + 1;
+}
+
+static void drop_table(void)
+{
+	if (hbl_shortcuts.table != &no_shortcut)
+		free(hbl_shortcuts.table);
+	hbl_shortcuts = (struct hbl_shortcuts){ .table = &no_shortcut };
+}
+
+static bool make_shortcut(uint32_t slot)
+{
+	size_t old = nr_shortcuts(), count = old;
+	struct hbl_shortcut *table = hbl_shortcuts.table;
+
+	while (count <= slot)
+		count *= 2;
+	if (count > old || table == &no_shortcut) {
+		table = aligned_alloc(HBL_SLOT_SIZE, count * HBL_SLOT_SIZE);
+		if (!table)
+			return false;
+		memset(mempcpy(table, hbl_shortcuts.table, old * HBL_SLOT_SIZE), 0,
+		       (count - old) * HBL_SLOT_SIZE);
+		drop_table();
+		hbl_shortcuts = (struct hbl_shortcuts){ table, (count - 1) * HBL_SLOT_SIZE };
+	}
+	if (!table[slot].by_type)
+		table[slot].by_type = calloc(HBUF_TYPES, sizeof(struct hbl_cache *));
+	return table[slot].by_type;
+}
+
+/* A cache keeps its pool's struct, and so no other pool has had the slot meanwhile. */
+static void forget_cache(const struct hbl_cache *cache)
+{
+	struct hbl_shortcut *shortcut = &hbl_shortcuts.table[cache->pool->slot];
+
+	shortcut->by_type[cache->type] = NULL;
+	if (!cache->type)
+		shortcut->serial = 0;
+}
+
 static void cache_destroy(struct hbl_cache *cache)
 {
 	struct hbuf_pool *pool = cache->pool;
 
+	if (!cache->inherited)
+		forget_cache(cache);
 	if (cache->map && !cache->inherited) {
 		hbl_call_value(pool, HBUF_IOC_CACHE_CLOSE, cache->id);
 		pool->link.backend->unmap(HBUF_MMAP_CACHE, cache->map, sizeof(*cache->map));
@@ -69,13 +118,15 @@ static void cache_destroy(struct hbl_cache *cache)
 
 static void thread_exit(void *unused)
 {
-	memset(&hbl_shortcuts, 0, sizeof(hbl_shortcuts));
 	while (thread_caches) {
 		struct hbl_cache *cache = thread_caches;
 
 		thread_caches = cache->next;
 		cache_destroy(cache);
 	}
+	for (size_t slot = 0; slot < nr_shortcuts(); slot++)
+		free(hbl_shortcuts.table[slot].by_type);
+	drop_table();
 }
 
 static void create_exit_key(void)
@@ -101,8 +152,12 @@ void hbl_caches_reap(void)
 /* In the child. The other threads' caches went with their threads. */
 void hbl_caches_forked(void)
 {
-	for (struct hbl_cache *cache = thread_caches; cache; cache = cache->next)
-		cache->inherited = !hbl_embedded(cache->pool);
+	for (struct hbl_cache *cache = thread_caches; cache; cache = cache->next) {
+		if (cache->inherited || hbl_embedded(cache->pool))
+			continue;
+		cache->inherited = true;
+		forget_cache(cache);
+	}
 }
 
 /* Asks the back end for a cache, and maps it. Returns NULL if there is none to be had. */
@@ -127,7 +182,8 @@ static struct hbl_cache *cache_create(struct hbuf_pool *pool, unsigned int type)
 
 	hbl_caches_reap();
 	pthread_once(&once, create_exit_key);
-	if (!have_exit_key || pthread_setspecific(exit_key, &exit_key))
+	if (!have_exit_key || pthread_setspecific(exit_key, &exit_key) ||
+	    !make_shortcut(pool->slot))
 		return NULL;
 	cache = malloc(sizeof(*cache));
 	if (!cache)
@@ -136,6 +192,7 @@ static struct hbl_cache *cache_create(struct hbuf_pool *pool, unsigned int type)
 	*cache = (struct hbl_cache){ .next = thread_caches, .pool = pool, .type = type };
 	pool->refs++;
 	thread_caches = cache;
+	hbl_shortcuts.table[pool->slot].by_type[type] = cache;
 	cache->map = hbl_cache_map(pool, type, &cache->id);
 	for (unsigned int nr = 0; cache->map && nr < HBL_CLASSES; nr++)
 		set_limit(cache, nr, hbl_class_size(nr));
@@ -144,11 +201,11 @@ static struct hbl_cache *cache_create(struct hbuf_pool *pool, unsigned int type)
 
 static struct hbl_cache *cache_find(const struct hbuf_pool *pool, unsigned int type)
 {
-	struct hbl_cache *cache = thread_caches;
+	struct hbl_cache **by_type = pool->slot < nr_shortcuts() ?
+					     hbl_shortcuts.table[pool->slot].by_type :
+					     NULL;
 
-	while (cache && (cache->pool != pool || cache->type != type || cache->inherited))
-		cache = cache->next;
-	return cache;
+	return by_type ? by_type[type] : NULL;
 }
 
 /* The calling thread's cache, if it has one that it may use. */
@@ -172,8 +229,8 @@ struct hbl_cache *hbl_cache_get(struct hbuf_pool *pool, unsigned int type)
 	if (!cache || !cache->map)
 		return NULL;
 	if (!type) {
-		hbl_shortcuts.serials[serial % HBL_SHORTCUTS] = serial;
-		hbl_shortcuts.maps[serial % HBL_SHORTCUTS] = cache->map;
+		hbl_shortcuts.table[pool->slot].serial = serial;
+		hbl_shortcuts.table[pool->slot].map = cache->map;
 	}
 	return cache;
 }

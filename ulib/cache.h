@@ -35,20 +35,36 @@ struct hbl_cache {
 	uint8_t appetite[HBL_STACKS];
 };
 
-/* The fast path's way to the type 0 caches of the pools that a thread used last. */
-#define HBL_SHORTCUTS 8
+/**
+ * struct hbl_shortcut - one thread's way to its caches in one pool
+ * @serial: if this is the pool's, the fast path may use @map
+ * @map: that of the cache of type 0
+ * @by_type: HBUF_TYPES caches or NULLs; or NULL
+ */
+struct hbl_shortcut {
+	_Alignas(HBL_SLOT_SIZE) uint64_t serial;
+	struct hbuf_cache_map *map;
+	struct hbl_cache **by_type;
+};
 
+/**
+ * struct hbl_shortcuts - a thread's shortcuts, by the pool's slot
+ * @table: grows, in powers of two, to take in every slot that the thread has used
+ * @mask: the offset of its last entry. A slot beyond that finds another pool's serial.
+ */
 extern __thread struct hbl_shortcuts {
-	uint64_t serials[HBL_SHORTCUTS];
-	struct hbuf_cache_map *maps[HBL_SHORTCUTS];
+	struct hbl_shortcut *table;
+	size_t mask;
 } hbl_shortcuts __attribute__((tls_model("initial-exec"), visibility("hidden")));
 
 static inline bool hbl_shortcut(const struct hbuf_pool *pool, struct hbuf_cache_map **map)
 {
 	uint64_t serial = atomic_load_explicit(&pool->serial, memory_order_relaxed);
+	const struct hbl_shortcut *shortcut =
+		(void *)((char *)hbl_shortcuts.table + (serial & hbl_shortcuts.mask));
 
-	*map = hbl_shortcuts.maps[serial % HBL_SHORTCUTS];
-	return hbl_shortcuts.serials[serial % HBL_SHORTCUTS] == serial;
+	*map = shortcut->map;
+	return shortcut->serial == serial;
 }
 
 /*
@@ -78,6 +94,8 @@ static inline bool hbl_pop(struct hbuf_cache_map *map, struct hbuf_stack *stack,
 
 	if (unlikely(!top--))
 		return false;
+	/* Or GCC keeps the old value, and the new one twice. */
+	__asm__("" : "+r"(top));
 	if (unlikely(!hbl_set_top(map, stack, top))) {
 		hbl_set_top(map, stack, top + 1);
 		return false;
@@ -92,10 +110,11 @@ static inline bool hbl_has_room(const struct hbuf_stack *stack)
 }
 
 /* The stack must have room above its @top. If this returns false, call hbl_cache_surrender(). */
-static inline bool hbl_push(struct hbuf_cache_map *map, struct hbuf_stack *stack, uint32_t top,
+static inline bool hbl_push(struct hbuf_cache_map *map, struct hbuf_stack *stack, size_t top,
 			    uint32_t grain)
 {
-	__atomic_store_n(&stack->entries[top], grain, __ATOMIC_RELAXED);
+	/* An atomic store would cost one more instruction. The store of the top publishes this. */
+	*(volatile uint32_t *)&stack->entries[top] = grain;
 	return hbl_set_top(map, stack, top + 1);
 }
 

@@ -35,13 +35,35 @@ void hbl_pool_new_serial(struct hbuf_pool *pool)
 {
 	static _Atomic uint64_t last_serial;
 
-	pool->serial = ++last_serial;
+	pool->serial = (++last_serial * HBL_MAX_SLOTS + pool->slot) * HBL_SLOT_SIZE;
+}
+
+/* Lists the pool in the first gap. The caller holds hbl_lock. */
+static bool take_slot(struct hbuf_pool *pool)
+{
+	struct hbuf_pool *other, *before = NULL;
+
+	LIST_FOREACH(other, &hbl_pools, all) {
+		if (other->slot != pool->slot)
+			break;
+		before = other;
+		pool->slot++;
+	}
+	if (pool->slot == HBL_MAX_SLOTS)
+		return false;
+	if (before)
+		LIST_INSERT_AFTER(before, pool, all);
+	else
+		LIST_INSERT_HEAD(&hbl_pools, pool, all);
+	hbl_pool_new_serial(pool);
+	return true;
 }
 
 /* Returns a listed pool that has no link yet. Pass it to hbl_pool_start(). */
 struct hbuf_pool *hbl_pool_alloc(void)
 {
 	struct hbuf_pool *pool;
+	bool listed;
 
 	if (hbl_watch_forks())
 		return NULL;
@@ -49,12 +71,14 @@ struct hbuf_pool *hbl_pool_alloc(void)
 	if (!pool)
 		return NULL;
 	*pool = (struct hbuf_pool){ .link.fd = -1, .key_fd = -1, .state = HBL_OPEN, .refs = 1 };
-	hbl_pool_new_serial(pool);
 
 	pthread_mutex_lock(&hbl_lock);
-	LIST_INSERT_HEAD(&hbl_pools, pool, all);
+	listed = take_slot(pool);
 	pthread_mutex_unlock(&hbl_lock);
-	return pool;
+	if (listed)
+		return pool;
+	free(pool);
+	return NULL;
 }
 
 void hbl_pool_unref(struct hbuf_pool *pool)

@@ -40,9 +40,14 @@ struct hbl_child {
 #define HBL_DEFERRED (UINT64_C(1) << 31)   /* close it once it is not in use */
 #define HBL_CALL_ENDED (UINT64_C(1) << 32) /* counts, so that no state comes round again */
 
+/* A serial's low bits are the offset of the pool's slot among a thread's shortcuts. */
+#define HBL_SLOT_SIZE 32
+#define HBL_MAX_SLOTS (1U << 20)
+
 /**
  * struct hbuf_pool - a client
  * @serial: never repeated; a new one disowns every thread's shortcut to its cache
+ * @slot: the lowest number that no other in hbl_pools had
  * @base: the pool's memory
  * @size: how much of it is mapped
  * @grains: how much of it has marks, in grains
@@ -53,7 +58,7 @@ struct hbl_child {
  * @info: what never changes
  * @state: HBL_OPEN and so on. The client lasts while it is open or a call is under way.
  * @refs: keeps this struct: one for the client, one for each child and thread cache
- * @all: in hbl_pools
+ * @all: in hbl_pools, which is in order of @slot
  * @children: under hbl_lock
  * @keyvals: the callbacks of those that it made; under hbl_lock
  * @has_callbacks: it has had some, so a call that releases anything may have to run them
@@ -69,6 +74,7 @@ struct hbuf_pool {
 	const struct hbuf_table_map *handles;
 	struct hbl_link link;
 	int key_fd;
+	uint32_t slot;
 	struct hbuf_ioc_info info;
 	_Alignas(64) _Atomic uint64_t state;
 	atomic_uint refs;
