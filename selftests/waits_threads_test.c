@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: MIT
 /* What ends a wait from outside: an interrupt, a close, an abort or a signal. */
-#include <sched.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <signal.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
 
 #include "kselftest_harness.h"
 #include "helpers/procs.h"
@@ -238,6 +241,84 @@ TEST_F(waits, abort_looks_like_a_crash)
 	EXPECT_EQ(-ECONNRESET, hbuf_recv(rx, &msg, HBUF_FOREVER));
 	EXPECT_EQ(1, channel_stats(rx).crashed_senders);
 	hbuf_chan_close(rx);
+}
+
+static atomic_int signals_seen;
+
+static void count_signal(int sig)
+{
+	signals_seen++;
+}
+
+static void handle(int sig, int flags)
+{
+	CHECK_EQ(0, sigaction(sig,
+			      &(struct sigaction){ .sa_handler = count_signal, .sa_flags = flags },
+			      NULL));
+}
+
+static void check_signals(struct hbuf_pool *pool, bool mixed)
+{
+	const uint64_t deadlines[] = { HBUF_FOREVER, hbuf_after_ms(3600000) };
+	struct stuck s = get_stuck(pool);
+	struct waiter waiter;
+
+	handle(SIGUSR1, SA_RESTART);
+	for (const struct wait *wait = waits; wait->run; wait++) {
+		for (size_t i = 0; i < ARRAY_SIZE(deadlines) && wait->run != wait_spin; i++) {
+			s.deadline = deadlines[i];
+			handle(SIGUSR2, mixed ? 0 : SA_RESTART);
+			start_waiter(&waiter, wait, &s);
+			signals_seen = 0;
+			pthread_kill(waiter.job.thread, SIGUSR1);
+			AWAIT(signals_seen);
+			job_wait_blocked(&waiter.job);
+
+			handle(SIGUSR2, 0);
+			pthread_kill(waiter.job.thread, SIGUSR2);
+			CHECK_EQ(-EINTR, job_finish(&waiter.job));
+		}
+	}
+	clean_up(&s, pool);
+}
+
+static bool has_futex_waitv(void)
+{
+	return syscall(SYS_futex_waitv, NULL, 0, 0, NULL, 0) < 0 && errno == EINVAL;
+}
+
+#ifdef __SANITIZE_THREAD__
+#define HANDLERS_RUN_LATE true
+#else
+#define HANDLERS_RUN_LATE false
+#endif
+
+TEST_F(waits, only_a_handler_without_sa_restart_ends_a_wait)
+{
+	if (HANDLERS_RUN_LATE)
+		SKIP(return, "TSan runs no handler until the wait is over");
+	check_signals(OPEN_POOL(.size = POOL_SIZE), has_futex_waitv());
+}
+
+TEST_F(waits, sa_restart_holds_where_futex_waitv_is_refused)
+{
+	struct sock_filter filter[] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_futex_waitv, 0, 1),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+	};
+
+	if (HANDLERS_RUN_LATE)
+		SKIP(return, "TSan runs no handler until the wait is over");
+	if (has_futex_waitv()) {
+		ASSERT_EQ(0, prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
+		ASSERT_EQ(0, prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER,
+				   &(struct sock_fprog){ ARRAY_SIZE(filter), filter }));
+	}
+	/* The harness's own handler, if this process has inherited it. */
+	signal(SIGALRM, SIG_DFL);
+	check_signals(OPEN_POOL(.size = POOL_SIZE), false);
 }
 
 TEST_HARNESS_MAIN

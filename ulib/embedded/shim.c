@@ -9,6 +9,8 @@
 #include <stdlib.h>
 #include <sys/syscall.h>
 
+#include "../sleep.h"
+
 unsigned long hbs_warnings;
 long hbs_live_allocations;
 bool hbs_fail_copies;
@@ -42,15 +44,20 @@ void hbs_free(void *object)
 
 void hbs_schedule(const s64 *nanoseconds)
 {
-	struct timespec timeout = {};
+	u32 *state = &current->state;
+	struct timespec now;
+	int ret;
 
 	if (nanoseconds) {
-		timeout.tv_sec = min_t(s64, *nanoseconds / NSEC_PER_SEC, INT32_MAX);
-		timeout.tv_nsec = *nanoseconds % NSEC_PER_SEC;
+		ktime_get_ts64(&now);
+		ret = hbl_sleep_until(state, TASK_INTERRUPTIBLE,
+				      (u64)timespec64_to_ns(&now) + *nanoseconds);
+	} else {
+		ret = syscall(SYS_futex, state, FUTEX_WAIT_PRIVATE, TASK_INTERRUPTIBLE, NULL) ?
+			      -errno :
+			      0;
 	}
-	current->interrupted = syscall(SYS_futex, &current->state, FUTEX_WAIT_PRIVATE,
-				       TASK_INTERRUPTIBLE, nanoseconds ? &timeout : NULL) &&
-			       errno == EINTR;
+	current->interrupted = ret == -EINTR;
 	set_current_state(TASK_RUNNING);
 }
 
