@@ -2,18 +2,17 @@
 /* Opening and closing a channel's ends. */
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "channel.h"
 #include "keyval.h"
 
-/* The caller holds hbl_lock. An end that has an id then has a client too. */
+/* The caller holds hbl_lock, under which a pool that has a size has its client. */
 static int call_on_end(struct hbuf_chan *chan, uint32_t id, unsigned int cmd, uint32_t flags)
 {
 	struct hbuf_ioc_object args = { .size = sizeof(args), .flags = flags, .value = id };
 	struct hbl_link *link = &chan->child.pool->link;
 
-	return args.value ? link->backend->call(link, cmd, &args) : -EBADF;
+	return id && chan->child.pool->size ? link->backend->call(link, cmd, &args) : -EBADF;
 }
 
 static void chan_sever(struct hbl_child *child, bool forked)
@@ -24,9 +23,7 @@ static void chan_sever(struct hbl_child *child, bool forked)
 
 	if (!forked)
 		call_on_end(chan, id, HBUF_IOC_END_CLOSE, chan->aborted ? HBUF_CLOSEF_ABORT : 0);
-	if (chan->fd >= 0)
-		close(chan->fd);
-	chan->fd = -1;
+	hbl_fd_close(&chan->fd);
 }
 
 static int open_end(struct hbuf_chan **out, struct hbuf_pool *pool, const char *name,
@@ -191,23 +188,27 @@ int hbuf_chan_interrupt(struct hbuf_chan *chan, bool on)
 	return ret;
 }
 
+static int keep_end_fd(struct hbuf_chan *chan)
+{
+	HBL_MAKES_FDS;
+	int ret;
+
+	pthread_mutex_lock(&hbl_lock);
+	ret = chan->fd < 0 ?
+		      hbl_fd_keep(&chan->fd, call_on_end(chan, chan->id, HBUF_IOC_END_FD, 0)) :
+		      0;
+	ret = ret ?: chan->fd;
+	pthread_mutex_unlock(&hbl_lock);
+	return ret;
+}
+
 int hbuf_chan_fd(struct hbuf_chan *chan)
 {
-	int fd = chan->fd;
+	int fd = __atomic_load_n(&chan->fd, __ATOMIC_ACQUIRE);
 
 	if (fd >= 0)
 		return fd;
-	if (hbl_embedded(chan->child.pool))
-		return -EOPNOTSUPP;
-
-	pthread_mutex_lock(&hbl_lock);
-	fd = chan->fd;
-	if (fd < 0)
-		fd = call_on_end(chan, chan->id, HBUF_IOC_END_FD, 0);
-	if (fd >= 0)
-		chan->fd = fd;
-	pthread_mutex_unlock(&hbl_lock);
-	return fd;
+	return hbl_embedded(chan->child.pool) ? -EOPNOTSUPP : keep_end_fd(chan);
 }
 
 int hbuf_chan_stat(struct hbuf_chan *chan, struct hbuf_chan_stats *stats)

@@ -8,7 +8,7 @@
 struct hbuf_chan {
 	struct hbl_child child;
 	_Atomic uint32_t id;			  /* 0 once severed, which names no end */
-	atomic_int fd;				  /* -1 until someone asks for it */
+	int fd;					  /* -1 until someone asks for it */
 	const struct hbuf_queue_map *_Atomic map; /* NULL until someone spins */
 	atomic_uint refs;	 /* one until it is closed, and one for each spinner */
 	atomic_bool interrupted; /* the back end's state, for spinners */

@@ -93,8 +93,11 @@ static int map_staging(struct hbuf_file *file, const struct hbuf_file_params *pa
 /* The caller holds hbl_lock. */
 static void exit_uring(struct hbuf_file *file)
 {
-	if (file->has_uring)
+	if (file->has_uring) {
+		/* This leaves -1 for liburing to close, whether or not the descriptor was still ours. */
+		hbl_fd_close(&file->uring.ring_fd);
 		io_uring_queue_exit(&file->uring);
+	}
 	file->has_uring = false;
 }
 
@@ -111,6 +114,8 @@ static void join_pool(struct hbuf_file *file, struct hbuf_pool *pool)
 	file->child.sever = file_sever;
 	pthread_mutex_lock(&hbl_lock);
 	file->has_uring = file->direct && !io_uring_queue_init(1, &file->uring, 0);
+	if (file->has_uring && hbl_fd_keep(&file->uring.ring_fd, file->uring.ring_fd))
+		exit_uring(file);
 	hbl_child_add(pool, &file->child);
 	pthread_mutex_unlock(&hbl_lock);
 
@@ -131,7 +136,12 @@ static void leave_pool(struct hbuf_file *file)
 /* Returns what close() did: a network file system may report a failed write only there. */
 static int free_file(struct hbuf_file *file)
 {
-	int ret = file->fd >= 0 && close(file->fd) ? -errno : 0;
+	int fd, ret;
+
+	pthread_mutex_lock(&hbl_lock);
+	fd = hbl_fd_release(&file->fd);
+	pthread_mutex_unlock(&hbl_lock);
+	ret = fd >= 0 && close(fd) ? -errno : 0;
 
 	if (file->staging)
 		munmap(file->staging, file->staging_size);
@@ -139,9 +149,23 @@ static int free_file(struct hbuf_file *file)
 	return ret;
 }
 
+static int open_path(struct hbuf_file *file, const char *path, int oflags, mode_t mode)
+{
+	/* O_NONBLOCK lets a FIFO be refused, not waited for. */
+	int ret, fd = open(path, oflags | O_CLOEXEC | O_NOCTTY | O_NONBLOCK, mode);
+
+	if (fd < 0)
+		return errno == EISDIR ? -EBADFD : -errno;
+	pthread_mutex_lock(&hbl_lock);
+	ret = hbl_fd_keep(&file->fd, fd);
+	pthread_mutex_unlock(&hbl_lock);
+	return ret;
+}
+
 static int open_file(struct hbuf_file **out, struct hbuf_pool *pool, const char *path, int oflags,
 		     const struct hbuf_file_params *params)
 {
+	HBL_MAKES_FDS;
 	struct hbuf_file *file = malloc(sizeof(*file));
 	int ret;
 
@@ -149,16 +173,14 @@ static int open_file(struct hbuf_file **out, struct hbuf_pool *pool, const char 
 		return -ENOMEM;
 	*file = (struct hbuf_file){
 		.lock = PTHREAD_MUTEX_INITIALIZER,
+		.fd = -1,
 		.writable = oflags & O_RDWR,
 		.stats = { .align = 1, .mem_align = 1 },
 	};
 
-	/* O_NONBLOCK lets a FIFO be refused, not waited for. */
-	file->fd = open(path, oflags | O_CLOEXEC | O_NOCTTY | O_NONBLOCK, params->mode ?: 0666);
-	if (file->fd < 0)
-		ret = errno == EISDIR ? -EBADFD : -errno;
-	else
-		ret = choose_alignment(file, params->align) ?: map_staging(file, params);
+	ret = open_path(file, path, oflags, params->mode ?: 0666);
+	ret = ret ?: choose_alignment(file, params->align);
+	ret = ret ?: map_staging(file, params);
 	if (ret) {
 		free_file(file);
 		return ret;
@@ -186,10 +208,15 @@ int hbuf_file_open(struct hbuf_file **file, struct hbuf_pool *pool, const char *
 
 int hbuf_file_close(struct hbuf_file *file)
 {
+	HBL_NO_CANCEL;
 	int flushed, closed;
 
 	if (!file)
 		return 0;
+	/* If the program has closed the descriptor, the flush must fail, not write to another file. */
+	pthread_mutex_lock(&hbl_lock);
+	hbl_fd_verify(&file->fd);
+	pthread_mutex_unlock(&hbl_lock);
 	flushed = *file->ours ? hbuf_file_flush(file, 0, 0, 0) : 0;
 	leave_pool(file);
 	closed = free_file(file);

@@ -79,7 +79,8 @@ static int get_range(struct hbuf_pool *pool, hbuf_handle handle, size_t offset, 
 	return 0;
 }
 
-int hbuf_read(struct hbuf_pool *pool, hbuf_handle handle, size_t offset, void *to, size_t len)
+static int read_range(struct hbuf_pool *pool, hbuf_handle handle, size_t offset, void *to,
+		      size_t len)
 {
 	void *range = NULL;
 	int ret = get_range(pool, handle, offset, len, &range);
@@ -89,8 +90,13 @@ int hbuf_read(struct hbuf_pool *pool, hbuf_handle handle, size_t offset, void *t
 	return ret ?: hbuf_put(pool, handle);
 }
 
-int hbuf_write(struct hbuf_pool *pool, hbuf_handle handle, size_t offset, const void *from,
-	       size_t len)
+int hbuf_read(struct hbuf_pool *pool, hbuf_handle handle, size_t offset, void *to, size_t len)
+{
+	return HBL_ENTERED(pool, read_range(pool, handle, offset, to, len));
+}
+
+static int write_range(struct hbuf_pool *pool, hbuf_handle handle, size_t offset, const void *from,
+		       size_t len)
 {
 	void *range = NULL;
 	int ret = hbl_writable(pool) ? get_range(pool, handle, offset, len, &range) : -EROFS;
@@ -98,6 +104,12 @@ int hbuf_write(struct hbuf_pool *pool, hbuf_handle handle, size_t offset, const 
 	if (!ret && len)
 		memmove(range, from, len);
 	return ret ?: hbuf_put(pool, handle);
+}
+
+int hbuf_write(struct hbuf_pool *pool, hbuf_handle handle, size_t offset, const void *from,
+	       size_t len)
+{
+	return HBL_ENTERED(pool, write_range(pool, handle, offset, from, len));
 }
 
 /* @source is the result of a HBUF_OP_GET. */

@@ -43,6 +43,7 @@ static int inspect_path(struct hbl_link *device, const char *path, const char *s
 
 int hbuf_inspect(struct hbuf_report **report, const char *path)
 {
+	HBL_MAKES_FDS;
 	struct hbl_link device;
 	int ret = path ? hbl_kernel_open(&device) : -EINVAL;
 
@@ -203,6 +204,7 @@ static int find_in_proc(struct hbl_link *device, struct hbuf_report **list)
 
 int hbuf_inspect_all(struct hbuf_report **first)
 {
+	HBL_MAKES_FDS;
 	struct hbuf_report *list = NULL;
 	struct hbl_link device;
 	int ret = hbl_kernel_open(&device);

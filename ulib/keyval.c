@@ -37,6 +37,8 @@ static struct hbl_keyval *find_and_lock(struct hbuf_pool *pool, hbuf_keyval id)
 
 static void destroy(struct hbl_keyval *keyval)
 {
+	HBL_NO_CANCEL;
+
 	if (keyval->params.on_destroy)
 		keyval->params.on_destroy(keyval->id, keyval->params.extra);
 	free(keyval);
@@ -56,6 +58,7 @@ static void unlock_and_settle(struct hbl_keyval *keyval)
 static int run_on_delete(struct hbuf_pool *pool, const struct hbl_keyval *keyval,
 			 hbuf_handle handle, uint64_t value)
 {
+	HBL_NO_CANCEL;
 	const struct hbuf_keyval_params *params = &keyval->params;
 	int ret = params->on_delete ?
 			  params->on_delete(pool, keyval->id, handle, value, params->extra) :
@@ -89,6 +92,7 @@ int hbl_keyval_notice(struct hbuf_pool *pool, const struct hbuf_notice *notice)
 /* Asks the copy callback about @attr, a HBUF_OP_ATTR_GET, and runs @set with its answer. */
 int hbl_keyval_copy(struct hbuf_pool *pool, const struct hbuf_op *attr, struct hbuf_op *set)
 {
+	HBL_NO_CANCEL;
 	struct hbl_keyval *keyval = find_and_lock(pool, attr->index);
 	uint64_t copy = attr->value;
 	int ret;

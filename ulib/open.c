@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "pool.h"
+#include "sleep.h"
 
 #define NSEC_PER_MSEC UINT64_C(1000000)
 #define NSEC_PER_SEC UINT64_C(1000000000)
@@ -44,13 +45,14 @@ static int check_request(unsigned int flags, const struct hbuf_pool_params *para
 /* The device comes first, so that a missing module leaves no key file behind. */
 static int open_device(struct hbuf_pool **pool)
 {
+	HBL_MAKES_FDS;
 	int ret;
 
 	*pool = hbl_pool_alloc();
 	if (!*pool)
 		return -ENOMEM;
 	pthread_mutex_lock(&hbl_lock);
-	ret = hbl_kernel_open(&(*pool)->link);
+	ret = hbl_kernel_open(&(*pool)->link) ?: hbl_fd_keep(&(*pool)->link.fd, (*pool)->link.fd);
 	pthread_mutex_unlock(&hbl_lock);
 	return ret ? hbl_pool_start(*pool, ret, NULL) : 0;
 }
@@ -98,25 +100,44 @@ int hbl_key_error(int error)
 	return error == EISDIR || error == ENXIO ? -EBADFD : error == EPERM ? -EACCES : -error;
 }
 
+/* @fd takes the place of any key that the pool had. Passes on an error in it. */
+static int keep_key(struct hbuf_pool *pool, int fd)
+{
+	int ret;
+
+	pthread_mutex_lock(&hbl_lock);
+	hbl_fd_close(&pool->key_fd);
+	ret = hbl_fd_keep(&pool->key_fd, fd);
+	pthread_mutex_unlock(&hbl_lock);
+	return ret;
+}
+
 /* Returns 1 if it had to create the file. */
 static int open_key(struct hbuf_pool *pool, const char *path, unsigned int flags)
 {
+	HBL_MAKES_FDS;
 	/* With O_NONBLOCK a FIFO named by mistake is refused rather than waited for. */
 	int mode = (flags & HBUF_RDONLY ? O_RDONLY : O_RDWR) | O_CLOEXEC | O_NOCTTY | O_NONBLOCK;
-
 	/* In /tmp, O_CREAT is refused for another user's file even if its mode allows us. */
-	pool->key_fd = open(path, mode);
-	if (pool->key_fd >= 0)
-		return 0;
-	if (errno == ENOENT && (flags & HBUF_CREATE))
-		pool->key_fd = open(path, mode | O_CREAT, 0600);
-	if (pool->key_fd >= 0)
-		return 1;
-	return hbl_key_error(errno);
+	int fd = open(path, mode);
+	bool create = fd < 0 && errno == ENOENT && (flags & HBUF_CREATE);
+
+	if (create)
+		fd = open(path, mode | O_CREAT, 0600);
+	return keep_key(pool, fd < 0 ? hbl_key_error(errno) : fd) ?: create;
+}
+
+static int make_unnamed_key(struct hbuf_pool *pool)
+{
+	HBL_MAKES_FDS;
+	int fd = memfd_create("hbuf-key", MFD_CLOEXEC);
+
+	return keep_key(pool, fd < 0 ? -errno : fd);
 }
 
 static int open_embedded(struct hbuf_pool **out, const struct hbuf_pool_params *params)
 {
+	HBL_NO_CANCEL;
 	struct hbuf_pool *pool = hbl_pool_alloc();
 	struct hbuf_pool_config config = {};
 	struct hbl_link link;
@@ -148,12 +169,7 @@ int hbuf_pool_open(struct hbuf_pool **out, const char *path, unsigned int flags,
 	ret = open_device(&pool);
 	if (ret)
 		return ret;
-	if (path) {
-		ret = open_key(pool, path, flags);
-	} else {
-		pool->key_fd = memfd_create("hbuf-key", MFD_CLOEXEC);
-		ret = pool->key_fd < 0 ? -errno : 0;
-	}
+	ret = path ? open_key(pool, path, flags) : make_unnamed_key(pool);
 
 	/* Waiters need a new file's rights at once. A refused open must not alter an old one. */
 	if (ret > 0)
@@ -173,16 +189,22 @@ int hbuf_pool_open_fd(struct hbuf_pool **out, int key_fd, unsigned int flags,
 	ret = check_request(flags, params) ?: open_device(&pool);
 	if (ret)
 		return ret;
-	pool->key_fd = fcntl(key_fd, F_DUPFD_CLOEXEC, 0);
-	ret = pool->key_fd < 0 ? -errno : attach(pool, flags, params, HBUF_NOWAIT);
+	pthread_mutex_lock(&hbl_lock);
+	ret = hbl_fd_keep_copy(&pool->key_fd, key_fd);
+	pthread_mutex_unlock(&hbl_lock);
+	ret = ret ?: attach(pool, flags, params, HBUF_NOWAIT);
 	return hbl_pool_start(pool, ret, out);
 }
 
 static int sleep_until(uint64_t deadline)
 {
-	struct timespec until = { deadline / NSEC_PER_SEC, deadline % NSEC_PER_SEC };
+	uint32_t never_woken = 0;
+	int ret;
 
-	return -clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL) ?: -ETIMEDOUT;
+	do
+		ret = hbl_sleep_until(&never_woken, 0, deadline);
+	while (!ret);
+	return ret;
 }
 
 /* The path is opened afresh for each turn, as it may name another file by then. */
@@ -197,8 +219,7 @@ static int wait_for_creator(struct hbuf_pool *pool, const char *path, unsigned i
 		turn = hbuf_after_ms(KEY_POLL_MS);
 		if (turn > deadline)
 			turn = deadline;
-		if (pool->key_fd >= 0)
-			close(pool->key_fd);
+		pthread_testcancel();
 
 		ret = open_key(pool, path, flags);
 		if (!ret)
@@ -207,6 +228,23 @@ static int wait_for_creator(struct hbuf_pool *pool, const char *path, unsigned i
 			 (ret == -EACCES && ++denied < DENIED_POLLS && turn < deadline))
 			ret = sleep_until(turn);
 	} while (ret == -ETIMEDOUT && turn < deadline);
+	return ret;
+}
+
+static void abandon_pool(void *pool)
+{
+	hbl_pool_start(pool, -ECANCELED, NULL);
+}
+
+/* The library's one cancellation point, as there is no client yet to interrupt. */
+static int wait_unless_cancelled(struct hbuf_pool *pool, const char *path, unsigned int flags,
+				 uint64_t deadline)
+{
+	int ret;
+
+	pthread_cleanup_push(abandon_pool, pool);
+	ret = wait_for_creator(pool, path, flags, deadline);
+	pthread_cleanup_pop(false);
 	return ret;
 }
 
@@ -220,5 +258,5 @@ int hbuf_pool_wait(struct hbuf_pool **out, const char *path, unsigned int flags,
 	if (deadline == HBUF_NOWAIT)
 		return hbuf_pool_open(out, path, flags, NULL);
 	ret = open_device(&pool);
-	return ret ?: hbl_pool_start(pool, wait_for_creator(pool, path, flags, deadline), out);
+	return ret ?: hbl_pool_start(pool, wait_unless_cancelled(pool, path, flags, deadline), out);
 }

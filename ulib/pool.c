@@ -1,10 +1,8 @@
 // SPDX-License-Identifier: MIT
 /* A client's lifetime, and calls to its back end. */
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
 #include "cache.h"
 #include "keyval.h"
@@ -70,7 +68,13 @@ struct hbuf_pool *hbl_pool_alloc(void)
 	pool = aligned_alloc(_Alignof(struct hbuf_pool), sizeof(*pool));
 	if (!pool)
 		return NULL;
-	*pool = (struct hbuf_pool){ .link.fd = -1, .key_fd = -1, .state = HBL_OPEN, .refs = 1 };
+	*pool = (struct hbuf_pool){
+		.link.fd = -1,
+		.key_fd = -1,
+		.weak_fd = -1,
+		.state = HBL_OPEN,
+		.refs = 1,
+	};
 
 	pthread_mutex_lock(&hbl_lock);
 	listed = take_slot(pool);
@@ -93,6 +97,7 @@ void hbl_pool_unref(struct hbuf_pool *pool)
 
 static void end_client(struct hbuf_pool *pool)
 {
+	HBL_NO_CANCEL;
 	const struct hbl_backend *backend = pool->link.backend;
 
 	pthread_mutex_lock(&hbl_lock);
@@ -107,12 +112,11 @@ static void end_client(struct hbuf_pool *pool)
 	if (pool->marks)
 		munmap(pool->marks, hbl_marks_bytes(pool));
 	hbl_depot_unmap(pool);
+	hbl_fd_close(&pool->weak_fd);
+	hbl_fd_close(&pool->link.fd);
 	if (backend)
 		backend->close(&pool->link);
-	if (pool->key_fd >= 0)
-		close(pool->key_fd);
-	pool->key_fd = -1;
-	pool->link.fd = -1;
+	hbl_fd_close(&pool->key_fd);
 	pthread_mutex_unlock(&hbl_lock);
 
 	hbl_keyvals_end(pool);
@@ -154,6 +158,21 @@ int hbl_pool_start(struct hbuf_pool *pool, int ret, struct hbuf_pool **out)
 	return ret;
 }
 
+static int clone_link(struct hbuf_pool *pool, bool rdonly, struct hbuf_pool *fresh)
+{
+	HBL_MAKES_FDS;
+	int ret;
+
+	pthread_mutex_lock(&hbl_lock);
+	ret = pool->link.backend->clone(&pool->link, rdonly, &fresh->link);
+	if (!ret && !hbl_embedded(pool))
+		ret = hbl_fd_keep(&fresh->link.fd, fresh->link.fd);
+	if (!ret && hbl_fd_verify(&pool->key_fd))
+		ret = hbl_fd_keep_copy(&fresh->key_fd, pool->key_fd);
+	pthread_mutex_unlock(&hbl_lock);
+	return ret;
+}
+
 int hbuf_pool_dup(struct hbuf_pool **copy, struct hbuf_pool *pool, unsigned int flags)
 {
 	struct hbuf_pool *fresh;
@@ -167,13 +186,7 @@ int hbuf_pool_dup(struct hbuf_pool **copy, struct hbuf_pool *pool, unsigned int 
 	if (!hbl_enter(pool))
 		return hbl_pool_start(fresh, -EBADF, copy);
 
-	pthread_mutex_lock(&hbl_lock);
-	ret = pool->link.backend->clone(&pool->link, flags & HBUF_RDONLY, &fresh->link);
-	if (!ret && pool->key_fd >= 0) {
-		fresh->key_fd = fcntl(pool->key_fd, F_DUPFD_CLOEXEC, 0);
-		ret = fresh->key_fd < 0 ? -errno : 0;
-	}
-	pthread_mutex_unlock(&hbl_lock);
+	ret = clone_link(pool, flags & HBUF_RDONLY, fresh);
 	hbl_leave(pool);
 	return hbl_pool_start(fresh, ret, copy);
 }
@@ -222,6 +235,7 @@ static void sever_children(struct hbuf_pool *pool)
 	struct hbl_child *child;
 
 	pthread_mutex_lock(&hbl_lock);
+	hbl_fd_verify(&pool->link.fd);
 	LIST_FOREACH(child, &pool->children, link)
 		if (child->sever)
 			child->sever(child, false);
@@ -289,14 +303,14 @@ void hbl_child_add(struct hbuf_pool *pool, struct hbl_child *child)
 	LIST_INSERT_HEAD(&pool->children, child, link);
 }
 
-/* Severs the child and unlists it, which may end a deferred close. */
+/* Severs the child, perhaps once more, and unlists it. That may end a deferred close. */
 void hbl_child_remove(struct hbl_child *child)
 {
 	struct hbuf_pool *pool = child->pool;
 	bool alive = hbl_enter(pool);
 
 	pthread_mutex_lock(&hbl_lock);
-	if (alive && child->sever)
+	if (child->sever)
 		child->sever(child, false);
 	LIST_REMOVE(child, link);
 	pthread_mutex_unlock(&hbl_lock);
@@ -334,6 +348,7 @@ int hbl_call_named(struct hbuf_pool *pool, unsigned int cmd, const char *name, u
 int hbl_map(struct hbuf_pool *pool, enum hbuf_mmap_kind kind, uint32_t id, uint64_t size,
 	    void **map)
 {
+	HBL_NO_CANCEL;
 	bool writable = kind == HBUF_MMAP_CACHE || (kind == HBUF_MMAP_DATA && hbl_writable(pool));
 
 	return pool->link.backend->map(&pool->link, kind, id, size, writable, map);

@@ -11,6 +11,7 @@
 #include "backend.h"
 #include "class.h"
 #include "depot.h"
+#include "fd.h"
 #include "hbuf.h"
 
 #define likely(x) __builtin_expect(!!(x), 1)
@@ -55,6 +56,7 @@ struct hbl_child {
  * @handles: the buffer table
  * @link: the back end
  * @key_fd: or -1
+ * @weak_fd: from hbuf_pool_fd(), or -1 until someone asks for it
  * @info: what never changes
  * @state: HBL_OPEN and so on. The client lasts while it is open or a call is under way.
  * @refs: keeps this struct: one for the client, one for each child and thread cache
@@ -74,6 +76,7 @@ struct hbuf_pool {
 	const struct hbuf_table_map *handles;
 	struct hbl_link link;
 	int key_fd;
+	int weak_fd;
 	uint32_t slot;
 	struct hbuf_ioc_info info;
 	_Alignas(64) _Atomic uint64_t state;
@@ -88,7 +91,8 @@ struct hbuf_pool {
 
 /*
  * Guards the list of pools and their children, and is held across fork(). Make
- * and close descriptors under it, so that a child never inherits one unlisted.
+ * and close descriptors under it, so that a child never inherits one unlisted:
+ * see fd.h.
  */
 extern pthread_mutex_t hbl_lock;
 extern LIST_HEAD(hbl_pool_list, hbuf_pool) hbl_pools;
@@ -98,6 +102,7 @@ int hbl_pool_start(struct hbuf_pool *pool, int ret, struct hbuf_pool **out);
 void hbl_pool_new_serial(struct hbuf_pool *pool);
 void hbl_pool_unref(struct hbuf_pool *pool);
 int hbl_watch_forks(void);
+int hbl_make_weak_fd(struct hbuf_pool *pool);
 
 #define HBL_MAX_NESTING 16
 

@@ -129,16 +129,17 @@ int hbuf_prep_batch(struct hbuf_ring *ring, struct io_uring_sqe *sqe, struct hbu
 {
 	struct hbuf_pool *pool = batch->child.pool;
 	struct hbuf_ops payload;
-	int ret;
+	int fd, ret;
 
 	if (ring->severed || ring->child.pool != pool)
 		return refuse(sqe, -EBADF);
-	ret = pool->info.caps & HBUF_CAP_URING ? hbl_batch_ready(batch) : -EOPNOTSUPP;
+	fd = pool->info.caps & HBUF_CAP_URING ? hbuf_pool_fd(pool) : -EOPNOTSUPP;
+	ret = fd < 0 ? fd : hbl_batch_ready(batch);
 	if (ret)
 		return refuse(sqe, ret);
 	batch->state = HBL_IN_RING;
 
-	io_uring_prep_rw(IORING_OP_URING_CMD, sqe, pool->link.fd, NULL, 0, 0);
+	io_uring_prep_rw(IORING_OP_URING_CMD, sqe, fd, NULL, 0, 0);
 	sqe->cmd_op = HBUF_IOC_BATCH;
 	payload = (struct hbuf_ops){ (uintptr_t)batch->ops, batch->count, batch->flags };
 	memcpy((char *)sqe + offsetof(struct io_uring_sqe, cmd), &payload, sizeof(payload));

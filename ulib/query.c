@@ -38,11 +38,34 @@ void hbuf_pool_get_params(const struct hbuf_pool *pool, struct hbuf_pool_params 
 	hbl_params_from_config(params, &pool->info.config);
 }
 
+/* A request that holds this one, unlike the client's own, does not keep the client alive. */
+int hbl_make_weak_fd(struct hbuf_pool *pool)
+{
+	struct hbuf_ioc_object args = { .size = sizeof(args) };
+
+	return hbl_ioctl(pool->link.fd, HBUF_IOC_WEAK_FD, &args);
+}
+
+static int keep_weak_fd(struct hbuf_pool *pool)
+{
+	HBL_MAKES_FDS;
+	int ret;
+
+	pthread_mutex_lock(&hbl_lock);
+	ret = pool->weak_fd < 0 ? hbl_fd_keep(&pool->weak_fd, hbl_make_weak_fd(pool)) : 0;
+	/* An older module has only the one kind. */
+	ret = ret == -ENOTTY ? pool->link.fd : ret ?: pool->weak_fd;
+	pthread_mutex_unlock(&hbl_lock);
+	return ret;
+}
+
 int hbuf_pool_fd(const struct hbuf_pool *pool)
 {
+	int fd = __atomic_load_n(&pool->weak_fd, __ATOMIC_ACQUIRE);
+
 	if (hbl_embedded(pool))
 		return -EOPNOTSUPP;
-	return pool->link.fd < 0 ? -EBADF : pool->link.fd;
+	return fd >= 0 ? fd : keep_weak_fd((struct hbuf_pool *)pool);
 }
 
 int hbuf_pool_key_fd(const struct hbuf_pool *pool)

@@ -1,56 +1,19 @@
 // SPDX-License-Identifier: MIT
 /* Registering a pool with a ring. */
-#include <fcntl.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include "ring.h"
-
-static void blank_out(void *map, size_t size)
-{
-	/* If this fails the parent's memory is reused later, not wrongly. */
-	(void)!mmap(map, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1,
-		    0);
-}
-
-/*
- * A child that kept the ring would keep the parent's hold, and so the parent's
- * memory. Its descriptor and mappings are replaced rather than closed, so that
- * io_uring_queue_exit() in the child does no harm.
- */
-static void disinherit(const struct hbuf_ring *ring)
-{
-	const struct io_uring *parts = &ring->parts;
-	size_t sqe_size = sizeof(struct io_uring_sqe) << !!(parts->flags & IORING_SETUP_SQE128);
-	struct stat now;
-	int inert;
-
-	if (fstat(parts->ring_fd, &now) || now.st_ino != ring->inode)
-		return;
-	blank_out(parts->sq.sqes, parts->sq.ring_entries * sqe_size);
-	blank_out(parts->sq.ring_ptr, parts->sq.ring_sz);
-	blank_out(parts->cq.ring_ptr, parts->cq.ring_sz);
-
-	inert = open("/", O_PATH | O_CLOEXEC);
-	dup3(inert, parts->ring_fd, O_CLOEXEC);
-	close(inert);
-}
 
 static void ring_sever(struct hbl_child *child, bool forked)
 {
 	struct hbuf_ring *ring = container_of(child, struct hbuf_ring, child);
 
 	/* The ring has a reference of its own to the hold. */
-	if (ring->hold_fd >= 0)
-		close(ring->hold_fd);
-	ring->hold_fd = -1;
+	hbl_fd_close(&ring->hold_fd);
 	ring->severed = true;
-	if (forked && ring->ring) {
-		disinherit(ring);
-		ring->ring = NULL;
-	}
+	if (forked)
+		hbl_rings_disinherit();
 }
 
 static int set_buffer(struct hbuf_ring *ring, unsigned int nr, struct hbuf_segment segment)
@@ -149,15 +112,26 @@ static void release_slots(struct hbuf_ring *ring)
 /* An embedded pool dies with its process, and so needs no hold. */
 static int join_pool(struct hbuf_ring *ring, struct hbuf_pool *pool)
 {
+	HBL_MAKES_FDS;
 	struct hbuf_ioc_object args = { .size = sizeof(args) };
 	int ret = 0;
 
 	pthread_mutex_lock(&hbl_lock);
 	if (!hbl_embedded(pool))
-		ret = ring->hold_fd = hbl_ioctl(pool->link.fd, HBUF_IOC_HOLD, &args);
+		ret = hbl_fd_keep(&ring->hold_fd, hbl_ioctl(pool->link.fd, HBUF_IOC_HOLD, &args));
 	hbl_child_add(pool, &ring->child);
+	hbl_ring_watch(ring);
 	pthread_mutex_unlock(&hbl_lock);
-	return ret < 0 ? ret : 0;
+	return ret;
+}
+
+static void leave_pool(struct hbuf_ring *ring)
+{
+	pthread_mutex_lock(&hbl_lock);
+	hbl_ring_unwatch(ring);
+	pthread_mutex_unlock(&hbl_lock);
+	hbl_child_remove(&ring->child);
+	free(ring);
 }
 
 int hbuf_ring_attach(struct hbuf_ring **attached, struct hbuf_pool *pool, struct io_uring *uring,
@@ -180,7 +154,8 @@ int hbuf_ring_attach(struct hbuf_ring **attached, struct hbuf_pool *pool, struct
 	ring->child.sever = ring_sever;
 	ring->child.shared_with_parent = true;
 	ring->ring = uring;
-	ring->parts = *uring;
+	ring->fd = uring->ring_fd;
+	ring->device = identity.st_dev;
 	ring->inode = identity.st_ino;
 	ring->hold_fd = -1;
 	ring->nr_segments = nr_segments;
@@ -189,8 +164,7 @@ int hbuf_ring_attach(struct hbuf_ring **attached, struct hbuf_pool *pool, struct
 
 	ret = join_pool(ring, pool) ?: claim_slots(ring);
 	if (ret) {
-		hbl_child_remove(&ring->child);
-		free(ring);
+		leave_pool(ring);
 		return ret;
 	}
 
@@ -205,10 +179,9 @@ void hbuf_ring_detach(struct hbuf_ring *ring)
 {
 	if (!ring)
 		return;
-	if (ring->ring)
+	if (ring->ring && hbl_ring_has_fd(ring))
 		release_slots(ring);
-	hbl_child_remove(&ring->child);
-	free(ring);
+	leave_pool(ring);
 }
 
 int hbuf_ring_fixed(const struct hbuf_ring *ring)

@@ -8,7 +8,11 @@
  * hbuf_strerror() says what it means. Every call may be made from any thread,
  * but none from a signal handler. A read-only client that tries to change
  * anything gets -EROFS, and a count beyond its stated limit -EMLINK. The library
- * never prints, aborts, installs a signal handler or starts a thread.
+ * never prints, aborts, installs a signal handler or starts a thread. Only
+ * hbuf_pool_wait() is a cancellation point, and no descriptor is ever 0, 1 or 2.
+ *
+ * No call on an object may begin once its close has. Where a close does not say
+ * otherwise, none may be under way either.
  *
  * In a params struct zero asks for the default, and reserved fields must be
  * zero: write one with a designated initialiser. NULL asks for all the defaults.
@@ -59,7 +63,8 @@ const char *hbuf_strerror(int err);
  *
  * A deadline is a time on CLOCK_MONOTONIC, in nanoseconds. A call that reaches
  * it fails with -ETIMEDOUT. With HBUF_NOWAIT it fails at once, with -EAGAIN
- * unless it says otherwise. A signal handler can end any wait with -EINTR.
+ * unless it says otherwise. A signal handler ends a wait with -EINTR, unless it
+ * has SA_RESTART.
  */
 #define HBUF_NOWAIT UINT64_C(0)
 #define HBUF_FOREVER UINT64_MAX
@@ -228,6 +233,8 @@ int hbuf_pool_dup(struct hbuf_pool **copy, struct hbuf_pool *pool, unsigned int 
  * Pointers into the pool become invalid. Ends, rings and batches that are still
  * open fail with -EBADF from here on, and must still be closed; so do waits in
  * other threads. Senders end cleanly, and unreleased messages are redelivered.
+ *
+ * Besides waits, hbuf_read(), hbuf_write() and file I/O may be under way.
  */
 void hbuf_pool_close(struct hbuf_pool *pool);
 
@@ -261,9 +268,12 @@ int hbuf_pool_interrupt(struct hbuf_pool *pool, bool on);
 
 /**
  * hbuf_pool_fd() - the client's descriptor, which is readable when it has events
- * @pool: keeps the descriptor
+ * @pool: keeps the descriptor, which is made on first use
  *
- * Return: the descriptor, or -EOPNOTSUPP if the pool is embedded.
+ * Neither a copy of it nor a pending poll keeps the client alive. Once the client
+ * has gone, those report POLLHUP.
+ *
+ * Return: the descriptor; -EOPNOTSUPP if the pool is embedded, or -EMFILE.
  */
 int hbuf_pool_fd(const struct hbuf_pool *pool);
 
