@@ -133,6 +133,53 @@ static void tear_down(const struct fault_host *host, struct fault_world *w)
 	host->close(w->peer);
 }
 
+static void check_same(const struct snapshot *expected, const struct fault_world *w)
+{
+	struct snapshot seen = snapshot(w);
+
+	for (int i = 0; i < FIGURES; i++)
+		CHECK_EQ(expected->figures[i], seen.figures[i]);
+}
+
+static int count_written(const void *records, size_t size)
+{
+	int count = 0;
+
+	for (size_t i = 0; i < 2; i++)
+		count += !!memcmp(records + i * size, (char[256]){}, size);
+	return count;
+}
+
+/* How many messages and notices have reached the caller. */
+static int delivered(void)
+{
+	return count_written(messages, sizeof(*messages)) +
+	       count_written(notices, sizeof(*notices));
+}
+
+static void prepare_case(const struct fault_host *host, const struct fault_case *test,
+			 struct fault_world *w)
+{
+	set_up(host, test->prepare == grow || test->prepare == use_up, w);
+	if (test->prepare)
+		test->prepare(w);
+	memset(messages, 0, sizeof(messages));
+	memset(notices, 0, sizeof(notices));
+}
+
+/* A request that lost only its results must have done all that it does when nothing fails. */
+static void check_it_ran(const struct fault_host *host, const struct fault_case *test,
+			 const struct snapshot *after, int records)
+{
+	struct fault_world w;
+
+	prepare_case(host, test, &w);
+	MUST(test->request(&w));
+	CHECK_EQ(delivered(), records);
+	check_same(after, &w);
+	tear_down(host, &w);
+}
+
 void fail_each(const struct fault_host *host, const struct fault_case *test)
 {
 	int refused_memory = 0, refused_copy = 0, unreported = 0, nth = 0;
@@ -143,28 +190,28 @@ void fail_each(const struct fault_host *host, const struct fault_case *test)
 		struct fault_world w;
 		int ret;
 
-		set_up(host, test->prepare == grow || test->prepare == use_up, &w);
-		if (test->prepare)
-			test->prepare(&w);
+		prepare_case(host, test, &w);
 		before = snapshot(&w);
 		host->arm(++nth);
 		ret = test->request(&w);
 		reached = host->disarm();
 
 		if (ret == UNREPORTED) {
+			CHECK(reached);
 			unreported++;
+			after = snapshot(&w);
 		} else if (ret < 0) {
 			CHECK_EQ(0, reached && (ret == -ENOMEM || ret == -EFAULT) ? 0 : ret);
 			refused_memory += ret == -ENOMEM;
 			refused_copy += ret == -EFAULT;
-			after = snapshot(&w);
-			for (int i = 0; i < FIGURES; i++)
-				CHECK_EQ(before.figures[i], after.figures[i]);
+			check_same(&before, &w);
 			ret = MUST(test->request(&w));
 		}
 		if (ret >= 0 && test->gives_fd)
 			host->close(ret);
 		tear_down(host, &w);
+		if (ret == UNREPORTED)
+			check_it_ran(host, test, &after, delivered());
 		CHECK_EQ(resources, host->resources());
 	}
 
@@ -172,7 +219,8 @@ void fail_each(const struct fault_host *host, const struct fault_case *test)
 	       refused_memory, refused_copy);
 	fflush(stdout);
 	/* Where the count wanders, several values of nth can fall on the results' copy. */
-	CHECK(unreported <= 1 || host->wanders);
+	if (!host->wanders)
+		CHECK(unreported <= 1);
 	CHECK(nth > 1);
 	CHECK(refused_memory || !test->allocates);
 }

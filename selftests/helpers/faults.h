@@ -3,7 +3,7 @@
  * Fails each allocation and each user copy of a request in turn, in a fresh pool each time.
  * The request must then succeed; or give -ENOMEM or -EFAULT, change nothing, and succeed
  * when it is made again. One copy is exempt, as it cannot be undone: that of a batch's
- * results, after which the batch must say that it has run.
+ * results, after which the batch must say that it has run, and must have done all else.
  */
 #ifndef SELFTESTS_FAULTS_H
 #define SELFTESTS_FAULTS_H
