@@ -15,7 +15,6 @@ MODULE_PARM_DESC(kind, "restricted (a pool), syncs (Xen), limited (VDUSE) or dir
 
 static struct pci_dev *edu;
 static struct io_tlb_mem *real_pool, restricted_pool;
-static struct dma_map_ops ops;
 
 static int bounce_map_sg(struct device *dev, struct scatterlist *list, int nents,
 			 enum dma_data_direction dir, unsigned long attrs)
@@ -40,6 +39,21 @@ static size_t bounce_max_mapping_size(struct device *dev)
 	return SZ_64M;
 }
 
+static const struct dma_map_ops direct_ops = {
+	.map_sg = bounce_map_sg,
+};
+
+static const struct dma_map_ops syncing_ops = {
+	.map_sg = bounce_map_sg,
+	.sync_single_for_cpu = bounce_sync,
+	.sync_single_for_device = bounce_sync,
+};
+
+static const struct dma_map_ops limited_ops = {
+	.map_sg = bounce_map_sg,
+	.max_mapping_size = bounce_max_mapping_size,
+};
+
 static int bounce_disguise(struct device *dev)
 {
 	if (!strcmp(kind, "restricted")) {
@@ -48,16 +62,14 @@ static int bounce_disguise(struct device *dev)
 		return 0;
 	}
 
-	ops.map_sg = bounce_map_sg;
-	if (!strcmp(kind, "syncs")) {
-		ops.sync_single_for_cpu = bounce_sync;
-		ops.sync_single_for_device = bounce_sync;
-	} else if (!strcmp(kind, "limited")) {
-		ops.max_mapping_size = bounce_max_mapping_size;
-	} else if (strcmp(kind, "direct")) {
+	if (!strcmp(kind, "direct"))
+		set_dma_ops(dev, &direct_ops);
+	else if (!strcmp(kind, "syncs"))
+		set_dma_ops(dev, &syncing_ops);
+	else if (!strcmp(kind, "limited"))
+		set_dma_ops(dev, &limited_ops);
+	else
 		return -EINVAL;
-	}
-	set_dma_ops(dev, &ops);
 	return get_dma_ops(dev) ? 0 : -EOPNOTSUPP;
 }
 
