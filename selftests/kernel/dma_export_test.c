@@ -208,15 +208,20 @@ TEST_F(export, a_path_that_outlives_the_file_is_not_followed)
 {
 	hbuf_handle handle = publish_pattern(self->pool, SIZE, 1);
 	int fd = export_buf(self->pool, handle, 0), path, others[64];
+	struct hbuf_pool *other = NEW_POOL(.size = POOL_SIZE);
+	hbuf_handle handles[ARRAY_SIZE(others)];
 	char name[32];
 
+	/* A pool's first allocation makes files too, so get that over with. */
+	for (size_t i = 0; i < ARRAY_SIZE(others); i++)
+		handles[i] = publish_pattern(other, 2 * SIZE, 2);
 	snprintf(name, sizeof(name), "/proc/self/fd/%d", fd);
 	path = open(name, O_PATH);
 	ASSERT_LE(0, path);
 	close(fd);
-	/* One of these is likely to get the closed file's memory. */
+	/* One of these is likely to get the closed file's memory, and must not be given out. */
 	for (size_t i = 0; i < ARRAY_SIZE(others); i++)
-		others[i] = open_device("/dev/null");
+		others[i] = export_buf(other, handles[i], 0);
 
 	fd = export_buf(self->pool, handle, 0);
 	ASSERT_EQ(SIZE, lseek(fd, 0, SEEK_END));
