@@ -26,6 +26,7 @@
 /* A busy machine runs fewer, and with too few the test has shown nothing. */
 #define RACES 2000
 #define FEWEST_RACES 100
+#define FEWEST_EMULATED_RACES 1000 /* few of these hit the window */
 #define BUDGET_MS 3000
 
 /* More than a CPU's own caches hold, and nearly as many stores as its store buffer does. */
@@ -238,8 +239,8 @@ static void run_races(struct __test_metadata *_metadata, unsigned int flags, boo
 		hbuf_pool_close(tracks[i].pool);
 	ksft_print_msg("%d races\n", races);
 	fflush(stdout);
-	if (races < FEWEST_RACES)
-		SKIP(return, "the two threads seldom ran in parallel");
+	if (races < (in_guest() ? FEWEST_EMULATED_RACES : FEWEST_RACES))
+		SKIP(return, "too few races ran in parallel to show anything");
 }
 
 TEST_F(race, a_pop_and_a_reclaim_never_both_get_the_buffer)
