@@ -202,7 +202,7 @@ TEST(wait_for_a_pool_can_be_cancelled_and_leaves_nothing)
 	AWAIT(count_entries("/proc/self/fd") > fds);
 	ASSERT_EQ(0, pthread_cancel(job.thread));
 	job_finish(&job);
-	EXPECT_FALSE(job.done);
+	CHECK(!job.done);
 	EXPECT_EQ(fds, count_entries("/proc/self/fd"));
 }
 #endif

@@ -206,6 +206,30 @@ TEST_F(waits, closing_an_end_ends_its_waits)
 	}
 }
 
+static atomic_bool parked;
+
+static void park(int sig)
+{
+	for (parked = true; parked;)
+		;
+}
+
+/* Left to run, a spinner usually notices the close before the end's memory has gone. */
+TEST_F(waits, spinner_that_is_held_up_outlasts_its_end)
+{
+	static const struct wait spin = { wait_spin, ON_RX };
+	struct stuck s = get_stuck(OPEN_POOL(.size = POOL_SIZE));
+	struct waiter waiter;
+
+	signal(SIGUSR1, park);
+	start_waiter(&waiter, &spin, &s);
+	pthread_kill(waiter.job.thread, SIGUSR1);
+	AWAIT(parked);
+	clean_up(&s, self->pool);
+	parked = false;
+	EXPECT_EQ(-EBADF, job_finish(&waiter.job));
+}
+
 TEST_F(waits, closing_the_client_and_its_ends_ends_every_wait)
 {
 	OPEN_POOL(.size = POOL_SIZE);

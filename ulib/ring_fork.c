@@ -111,12 +111,13 @@ void hbl_rings_disinherit(void)
 	bool blanked = LIST_EMPTY(&watched) || blank_out_by_proc();
 	struct hbuf_ring *ring;
 
-	while ((ring = LIST_FIRST(&watched))) {
+	LIST_FOREACH(ring, &watched, link) {
 		if (hbl_ring_has_fd(ring)) {
 			if (!blanked)
 				blank_out_by_struct(ring);
 			hbl_fd_replace(ring->fd, open("/", O_PATH | O_CLOEXEC));
 		}
-		hbl_ring_unwatch(ring);
+		ring->ring = NULL;
 	}
+	LIST_INIT(&watched);
 }

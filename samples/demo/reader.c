@@ -58,7 +58,7 @@ void run_reader(const char *key, int file)
 	int ret;
 
 	check(hbuf_pool_open(&pool, key, 0, NULL), "open the pool");
-	/* HBUF_STAY: should every worker die, wait for the next rather than fail. */
+	/* It stays: should every worker die, wait for the next rather than fail. */
 	check(hbuf_sender_open(&chunks, pool, "chunks",
 			       &(struct hbuf_end_params){ .channel = &chunks_params,
 							  .stay = true }),
