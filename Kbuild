@@ -8,7 +8,7 @@ hbuf-y += $(addprefix kmod/, contig.o memfd.o pages.o provider.o view.o)
 hbuf-y += $(addprefix kmod/, dma.o dma_map.o export.o resv.o sgmap.o weak_file.o)
 hbuf-y += $(addprefix kmod/, fdinfo.o inspect.o process.o trace.o)
 
-hbuf-y += $(patsubst $(src)/%.c,%.o,$(sort $(wildcard $(src)/kmod/core/*.c)))
+hbuf-y += $(patsubst $(src)/%.c,%.o,$(sort $(wildcard $(src)/kmod/core/*/*.c)))
 
 # The sample modules are built only with HBUF_SAMPLES=m.
 obj-$(HBUF_SAMPLES) += samples/kernel/hbuf_edu.o samples/kernel/hbuf_scatter.o

@@ -82,6 +82,12 @@ static inline struct file *get_file_active(struct file **file)
 #define hbuf_dma_capable(dev, addr, len) dma_capable(dev, addr, len, true)
 #endif
 
+#ifdef CONFIG_MEMCG
+#define hbuf_over_memory_high()	(current->memcg_nr_pages_over_high)
+#else
+#define hbuf_over_memory_high()	false
+#endif
+
 /* MODULE_IMPORT_NS() takes a bare word or a string, by release, and comes to this. */
 #define HBUF_IMPORT_NS(name)	MODULE_INFO(import_ns, name)
 

@@ -8,7 +8,7 @@
 #include <linux/uio.h>
 
 #include "compat.h"
-#include "core/notice.h"
+#include "core/command/command.h"
 #include "dma.h"
 #include "fdinfo.h"
 #include "files.h"
@@ -26,7 +26,7 @@
  * @client: NULL until attached, and then never changed; we have a kref on it
  * @key: the name of its pool. The live client and each weak file have a reference.
  * @attach_lock: serialises attempts to attach
- * @watch: for the client's notices; under the pool's lock
+ * @watch: for the client's events; under the pool's lock
  * @pollers: those who poll for them
  */
 struct hbuf_client_file {
@@ -109,9 +109,7 @@ static void hbuf_client_unuse(struct hbuf_client_file *cf)
 static void hbuf_client_file_close(struct hbuf_client_file *cf)
 {
 	if (cf->client) {
-		hbk_lock(cf->client->pool);
-		hbk_shut_down(cf->client);
-		hbk_unlock(cf->client->pool);
+		hbk_client_shut_down(cf->client);
 		hbuf_client_unuse(cf);
 	}
 	kref_put(&cf->kref, hbuf_client_file_free);
@@ -318,26 +316,22 @@ static int hbuf_uring_cmd(struct io_uring_cmd *cmd, unsigned int issue_flags)
 	return hbuf_uring_finish(cmd, hbuf_uring_run(cmd), issue_flags);
 }
 
-static int hbuf_mmap_object(struct hbk_client *client, struct vm_area_struct *vma, u64 kind, u32 id)
+static int hbuf_mmap_cache(struct hbk_region *region, void *vma)
 {
-	struct hbk_region *region;
-
-	region = hbk_find_region(client, kind, id);
-	if (IS_ERR(region))
-		return PTR_ERR(region);
-	if (kind == HBUF_MMAP_CACHE)
-		vm_flags_set(vma, VM_DONTCOPY);
-	else if (hbuf_forbid_writes(vma))
-		return -EROFS;
+	vm_flags_set(vma, VM_DONTCOPY);
 	return hbuf_region_mmap(region, vma);
 }
 
-/* The pool's lock nests inside mmap_lock, which is why nothing may fault under it. */
+static int hbuf_mmap_read_only(struct hbk_region *region, void *vma)
+{
+	return hbuf_forbid_writes(vma) ?: hbuf_region_mmap(region, vma);
+}
+
 static int hbuf_mmap(struct file *file, struct vm_area_struct *vma)
 {
 	struct hbk_client *client = hbuf_client_of(file);
 	u64 offset = (u64)vma->vm_pgoff << PAGE_SHIFT;
-	int ret;
+	u64 kind = offset >> HBUF_MMAP_KIND_SHIFT;
 
 	if (IS_ERR(client))
 		return PTR_ERR(client);
@@ -354,11 +348,8 @@ static int hbuf_mmap(struct file *file, struct vm_area_struct *vma)
 		return hbuf_memory_mmap(client->pool->memory, vma);
 	}
 
-	hbk_lock(client->pool);
-	ret = hbuf_mmap_object(client, vma, offset >> HBUF_MMAP_KIND_SHIFT,
-			       offset % BIT_ULL(HBUF_MMAP_KIND_SHIFT) >> HBUF_MMAP_ID_SHIFT);
-	hbk_unlock(client->pool);
-	return ret;
+	return hbk_map_region(client, kind, offset >> HBUF_MMAP_ID_SHIFT & HBK_MAX_ID,
+			      kind == HBUF_MMAP_CACHE ? hbuf_mmap_cache : hbuf_mmap_read_only, vma);
 }
 
 static ssize_t hbuf_read(struct kiocb *iocb, struct iov_iter *to)
@@ -370,12 +361,7 @@ static ssize_t hbuf_read(struct kiocb *iocb, struct iov_iter *to)
 		return -ENOTCONN;
 	if (iov_iter_count(to) < sizeof(struct hbuf_notice))
 		return -EINVAL;
-	hbk_lock(client->pool);
-	ret = hbk_read_notices(client, to, false, hbuf_iocb_deadline(iocb));
-	/* Or a ring would poll again, and keep the file. */
-	if (ret == -EAGAIN && client->shut_down)
-		ret = -EBADF;
-	hbk_unlock(client->pool);
+	ret = hbk_client_read(client, to, hbuf_iocb_deadline(iocb));
 	return ret < 0 ? ret : ret * sizeof(struct hbuf_notice);
 }
 
@@ -383,18 +369,13 @@ static __poll_t hbuf_poll(struct file *file, poll_table *table)
 {
 	struct hbk_client *client = hbuf_file_client(file);
 	struct hbuf_client_file *cf = file->private_data;
-	__poll_t events;
+	bool due, shut_down;
 
 	if (!client)
 		return EPOLLERR;
 	poll_wait(file, &cf->pollers, table);
-	hbk_lock(client->pool);
-	hbk_watch_add(&client->notices, &cf->watch, false);
-	events = hbk_notice_due(client) ? EPOLLIN | EPOLLRDNORM : 0;
-	if (client->shut_down)
-		events |= EPOLLHUP;
-	hbk_unlock(client->pool);
-	return events;
+	due = hbk_client_poll(client, &cf->watch, &shut_down);
+	return (due ? EPOLLIN | EPOLLRDNORM : 0) | (shut_down ? EPOLLHUP : 0);
 }
 
 static void hbuf_show_fdinfo(struct seq_file *m, struct file *file)

@@ -6,8 +6,7 @@
 #include <linux/wait_bit.h>
 #include <linux/workqueue.h>
 
-#include "charged.h"
-#include "core/pin.h"
+#include "core/command/pin.h"
 #include "dma.h"
 #include "dma_map.h"
 #include "files.h"
@@ -137,7 +136,7 @@ struct hbuf_pin *hbuf_pin(struct hbuf_dma *dma, int fd, u64 handle, enum dma_dat
 	ret = hbuf_pin_handle(&core, fd, handle, dir != DMA_TO_DEVICE);
 	if (ret)
 		return ERR_PTR(ret);
-	pin = hbuf_zalloc(&core.pool->budget, sizeof(*pin));
+	pin = hbk_record_zalloc(&core.pool->budget, sizeof(*pin));
 	if (IS_ERR(pin)) {
 		ret = PTR_ERR(pin);
 		goto unpin;
@@ -151,7 +150,7 @@ struct hbuf_pin *hbuf_pin(struct hbuf_dma *dma, int fd, u64 handle, enum dma_dat
 	atomic_long_inc(&dma->pins);
 	return pin;
 free:
-	hbuf_free(&core.pool->budget, pin, sizeof(*pin));
+	hbk_record_free(&core.pool->budget, pin, sizeof(*pin));
 unpin:
 	hbk_unpin(&core);
 	return ERR_PTR(ret);
@@ -169,7 +168,7 @@ void hbuf_unpin(struct hbuf_pin *pin)
 	atomic_long_t *pins = &pin->map->dma->pins;
 	struct hbk_pin core = pin->core;
 
-	hbuf_free(&core.pool->budget, pin, sizeof(*pin));
+	hbk_record_free(&core.pool->budget, pin, sizeof(*pin));
 	hbk_unpin(&core);
 	/* The waiter may free the counter at once; waking uses only its address. */
 	if (atomic_long_dec_and_test(pins))

@@ -2,7 +2,6 @@
 #include <linux/bsearch.h>
 #include <linux/rculist.h>
 
-#include "charged.h"
 #include "dma_map.h"
 
 /* Other buffers of the segment are in use meanwhile, so only pinned ranges are ever synced. */
@@ -33,7 +32,7 @@ static int hbuf_map_index(struct hbuf_map *map)
 	int i;
 
 	map->nr_runs = map->sg.table.nents;
-	map->runs = hbuf_zalloc(map->sg.budget, map->nr_runs * sizeof(*map->runs));
+	map->runs = hbk_record_zalloc(map->sg.budget, map->nr_runs * sizeof(*map->runs));
 	if (IS_ERR(map->runs))
 		return PTR_ERR(map->runs);
 	for_each_sgtable_dma_sg(&map->sg.table, sg, i) {
@@ -47,7 +46,7 @@ static int hbuf_map_index(struct hbuf_map *map)
 static struct hbuf_map *hbuf_map_create(struct hbuf_dma *dma, struct hbuf_segment *segment,
 					struct hbk_budget *budget)
 {
-	struct hbuf_map *map = hbuf_zalloc(budget, sizeof(*map));
+	struct hbuf_map *map = hbk_record_zalloc(budget, sizeof(*map));
 	int ret;
 
 	if (IS_ERR(map))
@@ -74,7 +73,7 @@ static struct hbuf_map *hbuf_map_create(struct hbuf_dma *dma, struct hbuf_segmen
 unmap:
 	hbuf_sg_unmap(&map->sg);
 free:
-	hbuf_free(budget, map, sizeof(*map));
+	hbk_record_free(budget, map, sizeof(*map));
 	return ERR_PTR(ret);
 }
 
@@ -119,7 +118,7 @@ static void hbuf_map_destroy(struct hbuf_map *map)
 	list_del(&map->in_dma);
 	list_del_rcu(&map->in_segment);
 	hbuf_sg_unmap(&map->sg);
-	hbuf_free(map->sg.budget, map->runs, map->nr_runs * sizeof(*map->runs));
+	hbk_record_free(map->sg.budget, map->runs, map->nr_runs * sizeof(*map->runs));
 	hbk_uncharge(map->sg.budget, sizeof(*map));
 	kvfree_rcu(map, rcu);
 }

@@ -8,7 +8,8 @@
 #include <linux/uio.h>
 #include <linux/workqueue.h>
 
-#include "core/transfer.h"
+#include "core/channel/transfer.h"
+#include "core/command/command.h"
 #include "fdinfo.h"
 #include "files.h"
 
@@ -29,11 +30,6 @@ struct hbuf_end_file {
 	struct delayed_work pass_on;
 };
 
-static struct hbk_end *hbuf_file_end(struct hbuf_end_file *ef)
-{
-	return hbk_end_find(ef->client, ef->desc.id, HBK_END_ANY);
-}
-
 static bool hbuf_end_wake(struct hbk_watch *watch, bool chosen)
 {
 	struct hbuf_end_file *ef = container_of(watch, struct hbuf_end_file, desc.watch);
@@ -49,42 +45,28 @@ static bool hbuf_end_wake(struct hbk_watch *watch, bool chosen)
 static void hbuf_end_pass_on(struct work_struct *work)
 {
 	struct hbuf_end_file *ef = container_of(work, struct hbuf_end_file, pass_on.work);
-	struct hbk_end *end;
 
-	hbk_lock(ef->client->pool);
-	end = hbuf_file_end(ef);
-	if (!IS_ERR(end) && hbk_end_poll(end) == HBK_READY)
-		hbk_wake_all(hbk_end_waitq(end));
-	hbk_unlock(ef->client->pool);
-}
-
-static __poll_t hbuf_end_events(struct hbk_end *end)
-{
-	__poll_t events = end->reader ? EPOLLIN | EPOLLRDNORM : EPOLLOUT | EPOLLWRNORM;
-	int outcome = hbk_end_poll(end);
-
-	if (outcome == -EAGAIN)
-		return 0;
-	if (outcome == HBK_READY)
-		return events;
-	return events | (outcome ? EPOLLERR : EPOLLHUP);
+	hbk_desc_wake_others(ef->client, &ef->desc);
 }
 
 static __poll_t hbuf_end_poll(struct file *file, poll_table *table)
 {
 	struct hbuf_end_file *ef = file->private_data;
-	__poll_t events = EPOLLERR | EPOLLHUP;
-	struct hbk_end *end;
+	__poll_t events;
+	u32 direction;
+	int outcome;
 
 	poll_wait(file, &ef->pollers, table);
-	hbk_lock(ef->client->pool);
-	end = hbuf_file_end(ef);
-	if (!IS_ERR(end)) {
-		events = hbuf_end_events(end);
-		hbk_watch_add(hbk_end_waitq(end), &ef->desc.watch, !events);
-	}
-	hbk_unlock(ef->client->pool);
-	return events;
+	outcome = hbk_desc_poll(ef->client, &ef->desc, &direction);
+	if (!direction)
+		return EPOLLERR | EPOLLHUP;
+	if (outcome == -EAGAIN)
+		return 0;
+
+	events = direction == HBUF_END_RECV ? EPOLLIN | EPOLLRDNORM : EPOLLOUT | EPOLLWRNORM;
+	if (outcome == HBK_READY)
+		return events;
+	return events | (outcome ? EPOLLERR : EPOLLHUP);
 }
 
 static ssize_t hbuf_end_read(struct kiocb *iocb, struct iov_iter *to)
@@ -94,27 +76,20 @@ static ssize_t hbuf_end_read(struct kiocb *iocb, struct iov_iter *to)
 
 	if (iov_iter_count(to) < sizeof(struct hbuf_message))
 		return -EINVAL;
-	hbk_lock(ef->client->pool);
-	ret = hbk_receive(ef->client, ef->desc.id, to, hbuf_iocb_deadline(iocb));
-	hbk_unlock(ef->client->pool);
+	ret = hbk_desc_read(ef->client, &ef->desc, to, hbuf_iocb_deadline(iocb));
 	return ret < 0 ? ret : ret * sizeof(struct hbuf_message);
 }
 
 static int hbuf_end_write_one(struct hbuf_end_file *ef, struct iov_iter *from, u64 deadline)
 {
 	struct hbuf_message message;
-	int ret;
 
 	if (!copy_from_iter_full(&message, sizeof(message), from))
 		return -EFAULT;
 	/* write() has no way to say which handle the sender would keep. */
 	if (message.flags && !message.handle)
 		return -EINVAL;
-
-	hbk_lock(ef->client->pool);
-	ret = hbk_send(ef->client, ef->desc.id, &message, deadline);
-	hbk_unlock(ef->client->pool);
-	return ret;
+	return hbk_desc_write(ef->client, &ef->desc, &message, deadline);
 }
 
 static ssize_t hbuf_end_write(struct kiocb *iocb, struct iov_iter *from)
@@ -140,15 +115,12 @@ static ssize_t hbuf_end_write(struct kiocb *iocb, struct iov_iter *from)
 static int hbuf_end_release(struct inode *inode, struct file *file)
 {
 	struct hbuf_end_file *ef = file->private_data;
+	struct hbk_client *client = ef->client;
 
-	hbk_lock(ef->client->pool);
-	if (ef->desc.id)
-		hbk_end_close(ef->client, ef->desc.id, false);
-	hbk_unlock(ef->client->pool);
-
+	hbk_desc_close(client, &ef->desc);
 	cancel_delayed_work_sync(&ef->pass_on);
-	hbk_client_put(ef->client);
-	kfree(ef);
+	hbk_record_free_plus(&client->pool->budget, ef, sizeof(*ef), HBK_FILE_COST);
+	hbk_client_put(client);
 	return 0;
 }
 
@@ -170,14 +142,15 @@ static const struct file_operations hbuf_end_fops = {
 
 static struct file *hbuf_end_file_create(struct hbk_client *client)
 {
-	struct hbuf_end_file *ef = kzalloc(sizeof(*ef), HBK_GFP);
+	struct hbk_budget *budget = &client->pool->budget;
+	struct hbuf_end_file *ef = hbk_record_zalloc_plus(budget, sizeof(*ef), HBK_FILE_COST);
 	struct file *file;
 
-	if (!ef)
-		return ERR_PTR(-ENOMEM);
+	if (IS_ERR(ef))
+		return ERR_CAST(ef);
 	file = anon_inode_getfile("[hbuf-end]", &hbuf_end_fops, ef, O_RDWR);
 	if (IS_ERR(file)) {
-		kfree(ef);
+		hbk_record_free_plus(budget, ef, sizeof(*ef), HBK_FILE_COST);
 		return file;
 	}
 
@@ -191,28 +164,10 @@ static struct file *hbuf_end_file_create(struct hbk_client *client)
 	return file;
 }
 
-static int hbuf_end_link(struct hbuf_end_file *ef, u32 id)
-{
-	struct hbk_end *end;
-	int ret = 0;
-
-	hbk_lock(ef->client->pool);
-	end = hbk_end_find(ef->client, id, HBK_END_ANY);
-	if (IS_ERR(end)) {
-		ret = PTR_ERR(end);
-	} else if (end->desc) {
-		ret = -EEXIST;
-	} else {
-		end->desc = &ef->desc;
-		ef->desc.id = id;
-	}
-	hbk_unlock(ef->client->pool);
-	return ret;
-}
-
 int hbuf_end_fd(struct hbk_client *client, u64 id)
 {
 	int fd = get_unused_fd_flags(O_CLOEXEC), ret;
+	struct hbuf_end_file *ef;
 	struct file *file;
 
 	if (fd < 0)
@@ -222,7 +177,8 @@ int hbuf_end_fd(struct hbk_client *client, u64 id)
 		ret = PTR_ERR(file);
 		goto put_fd;
 	}
-	ret = hbuf_end_link(file->private_data, min_t(u64, id, U32_MAX));
+	ef = file->private_data;
+	ret = hbk_desc_attach(client, &ef->desc, min_t(u64, id, U32_MAX));
 	if (ret)
 		goto put_file;
 	fd_install(fd, file);

@@ -6,9 +6,8 @@
 #include <linux/module.h>
 #include <linux/vmalloc.h>
 
-#include "charged.h"
 #include "compat.h"
-#include "core/pin.h"
+#include "core/command/pin.h"
 #include "files.h"
 #include "memory.h"
 #include "resv.h"
@@ -59,13 +58,13 @@ static struct sg_table *hbuf_export_map(struct dma_buf_attachment *attachment,
 		return ERR_PTR(-EINVAL);
 	if (export->kind != HBUF_EXPORT_WRITABLE && dir != DMA_TO_DEVICE)
 		return ERR_PTR(-EROFS);
-	mapping = hbuf_zalloc(budget, sizeof(*mapping));
+	mapping = hbk_record_zalloc(budget, sizeof(*mapping));
 	if (IS_ERR(mapping))
 		return ERR_CAST(mapping);
 	mapping->sg = (struct hbuf_sg){ .dev = attachment->dev, .dir = dir, .budget = budget };
 	ret = hbuf_sg_map(&mapping->sg, export->pages, export->pin.size);
 	if (ret) {
-		hbuf_free(budget, mapping, sizeof(*mapping));
+		hbk_record_free(budget, mapping, sizeof(*mapping));
 		return ERR_PTR(ret);
 	}
 
@@ -85,7 +84,7 @@ static void hbuf_export_unmap(struct dma_buf_attachment *attachment, struct sg_t
 	list_del(&mapping->link);
 	mutex_unlock(&export->lock);
 	hbuf_sg_unmap(&mapping->sg);
-	hbuf_free(mapping->sg.budget, mapping, sizeof(*mapping));
+	hbk_record_free(mapping->sg.budget, mapping, sizeof(*mapping));
 }
 
 /* The DMA API wants each mapping synced in its own direction, whatever the CPU's is. */
@@ -180,7 +179,7 @@ static void hbuf_export_free(struct hbuf_export *export)
 	struct hbk_budget *budget = &export->pin.pool->budget;
 
 	mutex_destroy(&export->lock);
-	hbuf_free(budget, export, sizeof(*export) + HBUF_DMA_BUF_COST);
+	hbk_record_free_plus(budget, export, sizeof(*export), HBUF_DMA_BUF_COST);
 }
 
 static void hbuf_export_release(struct dma_buf *dmabuf)
@@ -252,7 +251,7 @@ static struct dma_buf *hbuf_export_create(struct hbuf_resv *resv, enum hbuf_expo
 	struct hbuf_export *export;
 	struct dma_buf *dmabuf;
 
-	export = hbuf_zalloc_plus(&pin->pool->budget, sizeof(*export), HBUF_DMA_BUF_COST);
+	export = hbk_record_zalloc_plus(&pin->pool->budget, sizeof(*export), HBUF_DMA_BUF_COST);
 	if (IS_ERR(export))
 		return ERR_CAST(export);
 	export->pin = *pin;

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #include <linux/string_helpers.h>
 
-#include "core/alloc.h"
+#include "core/command/inspect.h"
 #include "fdinfo.h"
 
 static void hbuf_show_number(struct seq_file *m, const char *label, u64 number)
@@ -17,13 +17,13 @@ static void hbuf_show_name(struct seq_file *m, const char *label, const char *na
 	seq_putc(m, '\n');
 }
 
-static void hbuf_show_holdings(struct seq_file *m, const struct hbk_client *client)
+static void hbuf_show_holdings(struct seq_file *m, const struct hbuf_client_record *record)
 {
-	seq_printf(m, "hbuf-state:\t%s\n", client->dead ? "dead" : "live");
-	hbuf_show_number(m, "private-bytes", client->owned);
-	hbuf_show_number(m, "private-buffers", client->nr_buffers);
-	hbuf_show_number(m, "held-bytes", client->held);
-	hbuf_show_number(m, "refs", client->nr_refs);
+	seq_printf(m, "hbuf-state:\t%s\n", record->flags & HBUF_CLIENTF_DEAD ? "dead" : "live");
+	hbuf_show_number(m, "private-bytes", record->owned);
+	hbuf_show_number(m, "private-buffers", record->owned_buffers);
+	hbuf_show_number(m, "held-bytes", record->held);
+	hbuf_show_number(m, "refs", record->refs);
 }
 
 static void hbuf_show_ids(struct seq_file *m, const struct hbk_client *client)
@@ -34,58 +34,49 @@ static void hbuf_show_ids(struct seq_file *m, const struct hbk_client *client)
 
 void hbuf_show_client(struct seq_file *m, struct hbk_client *client, const struct inode *key)
 {
-	struct hbk_pool *pool = client->pool;
+	struct hbuf_client_record record = {};
+	struct hbuf_pool_record pool;
 
+	hbk_inspect_client(client, &record, &pool);
 	hbuf_show_ids(m, client);
 	hbuf_show_number(m, "key-ino", key->i_ino);
 	seq_printf(m, "hbuf-rights:\t%s\n", client->writable ? "rw" : "ro");
-
-	hbk_lock(pool);
-	hbuf_show_holdings(m, client);
-	if (client->account) {
-		hbuf_show_number(m, "quota", client->account->quota);
-		hbuf_show_number(m, "quota-used", client->account->used);
-	}
-	hbuf_show_number(m, "pool-committed", pool->heap.committed);
-	hbuf_show_number(m, "pool-allocated", pool->used);
-	hbk_unlock(pool);
-}
-
-static void hbuf_show_open_end(struct seq_file *m, const struct hbk_end *end)
-{
-	const struct hbk_queue *queue = end->reader ? end->reader->queue : NULL;
-
-	seq_printf(m, "hbuf-end:\t%s\n", queue ? "recv" : "send");
-	hbuf_show_number(m, "channel", end->channel->id);
-	hbuf_show_name(m, "channel-name", end->channel->name);
-	hbuf_show_number(m, "sent", end->channel->seq);
-	if (!queue)
-		return;
-	hbuf_show_number(m, "queue", queue->id);
-	hbuf_show_name(m, "queue-name", queue->name);
-	hbuf_show_number(m, "queued", queue->count);
-	hbuf_show_number(m, "depth", queue->depth);
-	hbuf_show_number(m, "dropped", queue->dropped);
+	hbuf_show_holdings(m, &record);
+	hbuf_show_number(m, "quota", record.quota);
+	hbuf_show_number(m, "quota-used", record.allocated);
+	hbuf_show_number(m, "pool-committed", pool.committed);
+	hbuf_show_number(m, "pool-allocated", pool.allocated);
 }
 
 void hbuf_show_end(struct seq_file *m, struct hbk_client *client, const struct hbk_end_desc *desc)
 {
-	struct hbk_end *end;
+	struct hbuf_channel_record channel;
+	struct hbuf_queue_record queue;
+	int ret = hbk_inspect_end(client, desc, &channel, &queue);
 
 	hbuf_show_ids(m, client);
-	hbk_lock(client->pool);
-	end = hbk_end_find(client, desc->id, HBK_END_ANY);
-	if (IS_ERR(end))
-		seq_printf(m, "hbuf-end:\t%s\n", PTR_ERR(end) == -EIDRM ? "removed" : "closed");
-	else
-		hbuf_show_open_end(m, end);
-	hbk_unlock(client->pool);
+	if (ret < 0) {
+		seq_printf(m, "hbuf-end:\t%s\n", ret == -EIDRM ? "removed" : "closed");
+		return;
+	}
+	seq_printf(m, "hbuf-end:\t%s\n", ret == HBUF_END_RECV ? "recv" : "send");
+	hbuf_show_number(m, "channel", channel.id);
+	hbuf_show_name(m, "channel-name", channel.name);
+	hbuf_show_number(m, "sent", channel.sent);
+	if (ret != HBUF_END_RECV)
+		return;
+	hbuf_show_number(m, "queue", queue.id);
+	hbuf_show_name(m, "queue-name", queue.name);
+	hbuf_show_number(m, "queued", queue.queued);
+	hbuf_show_number(m, "depth", queue.depth);
+	hbuf_show_number(m, "dropped", queue.dropped);
 }
 
 void hbuf_show_hold(struct seq_file *m, const struct hbk_hold *hold)
 {
+	struct hbuf_client_record record = {};
+
+	hbk_inspect_client(hold->client, &record, NULL);
 	hbuf_show_ids(m, hold->client);
-	hbk_lock(hold->client->pool);
-	hbuf_show_holdings(m, hold->client);
-	hbk_unlock(hold->client->pool);
+	hbuf_show_holdings(m, &record);
 }

@@ -5,7 +5,7 @@
 
 #include <linux/seq_file.h>
 
-#include "core/end.h"
+#include "core/command/command.h"
 
 void hbuf_show_client(struct seq_file *m, struct hbk_client *client, const struct inode *key);
 void hbuf_show_end(struct seq_file *m, struct hbk_client *client, const struct hbk_end_desc *desc);

@@ -6,7 +6,7 @@
 #include <linux/fs.h>
 
 #include "compat.h"
-#include "core/command.h"
+#include "core/command/command.h"
 
 struct hbk_client *hbuf_client_of(struct file *file);
 

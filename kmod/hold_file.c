@@ -6,7 +6,7 @@
 #include <linux/anon_inodes.h>
 #include <linux/module.h>
 
-#include "core/client.h"
+#include "core/command/command.h"
 #include "fdinfo.h"
 #include "files.h"
 

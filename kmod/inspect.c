@@ -4,8 +4,8 @@
 #include <linux/namei.h>
 #include <linux/sched/signal.h>
 
-#include "core/command.h"
-#include "core/survey.h"
+#include "core/command/command.h"
+#include "core/command/inspect.h"
 #include "inspect.h"
 #include "key.h"
 
@@ -24,7 +24,7 @@ static int hbuf_inspect_key(const struct hbuf_ioc_inspect *args)
 	if (!pool)
 		return ret ?: -ENOENT;
 
-	ret = hbk_survey(pool, NULL, args);
+	ret = hbk_inspect(pool, NULL, args);
 	hbk_pool_put(pool);
 	return ret;
 }
@@ -57,13 +57,13 @@ static const char *hbuf_key_name(const struct path *key, char *room)
 
 	if (d_unlinked(key->dentry) || !READ_ONCE(d_inode(key->dentry)->i_nlink))
 		return NULL;
-	name = d_path(key, room, HBK_SURVEY_PATH);
+	name = d_path(key, room, HBK_INSPECT_PATH);
 	return !IS_ERR(name) && hbuf_can_open(name, d_inode(key->dentry)) ? name : NULL;
 }
 
 static int hbuf_inspect_next(const struct hbuf_ioc_inspect *args)
 {
-	char *room = kmalloc(HBK_SURVEY_PATH, HBK_GFP);
+	char *room = kmalloc(HBK_INSPECT_PATH, HBK_GFP);
 	int ret = room ? -ENOENT : -ENOMEM;
 	u64 after = args->after;
 
@@ -78,7 +78,7 @@ static int hbuf_inspect_next(const struct hbuf_ioc_inspect *args)
 		name = hbuf_key_name(&key, room);
 		path_put(&key);
 		if (name)
-			ret = hbk_survey(pool, name, args);
+			ret = hbk_inspect(pool, name, args);
 		hbk_pool_put(pool);
 
 		if (fatal_signal_pending(current))
@@ -104,7 +104,7 @@ int hbuf_inspect(struct hbk_client *client, void __user *arg)
 
 	switch (args.flags) {
 	case 0:
-		return client ? hbk_survey(client->pool, NULL, &args) : -ENOTCONN;
+		return client ? hbk_inspect(client->pool, NULL, &args) : -ENOTCONN;
 	case HBUF_INSPECTF_KEY:
 		return hbuf_inspect_key(&args);
 	case HBUF_INSPECTF_NEXT:

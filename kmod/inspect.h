@@ -3,7 +3,7 @@
 #ifndef HBUF_INSPECT_H
 #define HBUF_INSPECT_H
 
-#include "core/base.h"
+#include "core/base/base.h"
 
 int hbuf_inspect(struct hbk_client *client, void __user *arg);
 

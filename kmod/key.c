@@ -7,7 +7,7 @@
 #include <linux/wait.h>
 #include <linux/workqueue.h>
 
-#include "core/channel.h"
+#include "core/command/command.h"
 #include "key.h"
 #include "memory.h"
 #include "provider.h"
@@ -62,7 +62,7 @@ static void hbuf_key_watch(struct work_struct *work)
 	if (READ_ONCE(d_inode(key->path.dentry)->i_nlink))
 		hbuf_key_watch_later(key);
 	else
-		hbk_channels_lose_name(key->pool);
+		hbk_pool_key_removed(key->pool);
 }
 
 static struct hbuf_key *hbuf_key_of(const struct rb_node *node)

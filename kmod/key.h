@@ -5,7 +5,7 @@
 
 #include <linux/fs.h>
 
-#include "core/client.h"
+#include "core/command/command.h"
 
 struct hbuf_key;
 

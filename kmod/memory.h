@@ -5,7 +5,7 @@
 
 #include <linux/mm_types.h>
 
-#include "core/host.h"
+#include "core/base/host.h"
 
 /**
  * struct hbuf_segment - the memory of one segment; stable while a buffer in it is pinned

@@ -4,7 +4,7 @@
 #include <linux/pid.h>
 #include <linux/sched/signal.h>
 
-#include "core/host.h"
+#include "core/base/host.h"
 
 static_assert(HBUF_MAX_COMM == TASK_COMM_LEN);
 

@@ -3,7 +3,7 @@
 #include <linux/nodemask.h>
 #include <linux/nospec.h>
 
-#include "core/pool.h"
+#include "core/command/command.h"
 #include "provider.h"
 
 struct hbuf_registration {

@@ -3,7 +3,7 @@
 #ifndef HBUF_PROVIDER_H
 #define HBUF_PROVIDER_H
 
-#include "core/base.h"
+#include "core/base/base.h"
 
 extern const struct hbuf_provider hbuf_pages_provider;
 extern const struct hbuf_provider hbuf_contig_provider;

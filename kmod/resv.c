@@ -5,7 +5,6 @@
  */
 #include <linux/module.h>
 
-#include "charged.h"
 #include "dma.h"
 #include "resv.h"
 
@@ -29,7 +28,7 @@ static void hbuf_resv_free(struct hbuf_resv *resv)
 {
 	dma_resv_fini(&resv->base);
 	mutex_destroy(&resv->exports_lock);
-	hbuf_free(resv->budget, resv, sizeof(*resv));
+	hbk_record_free(resv->budget, resv, sizeof(*resv));
 }
 
 static void hbuf_resv_signalled(struct dma_fence *fence, struct dma_fence_cb *callback)
@@ -115,7 +114,7 @@ struct hbuf_resv *hbuf_resv_get(const struct hbk_pin *pin)
 
 	if (resv)
 		return resv;
-	new = hbuf_zalloc(&pin->pool->budget, sizeof(*new));
+	new = hbk_record_zalloc(&pin->pool->budget, sizeof(*new));
 	if (IS_ERR(new))
 		return new;
 	new->budget = &pin->pool->budget;

@@ -7,7 +7,7 @@
 #include <linux/rbtree.h>
 #include <linux/workqueue.h>
 
-#include "core/pin.h"
+#include "core/command/pin.h"
 
 /* A buffer has a dma-buf for each of these that is asked for. */
 enum hbuf_export_kind {

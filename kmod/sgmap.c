@@ -10,7 +10,7 @@
 #include <linux/swiotlb.h>
 
 #include "compat.h"
-#include "core/base.h"
+#include "core/base/base.h"
 #include "sgmap.h"
 
 /*

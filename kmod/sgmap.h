@@ -6,7 +6,7 @@
 #include <linux/dma-mapping.h>
 #include <linux/scatterlist.h>
 
-#include "core/budget.h"
+#include "core/base/budget.h"
 
 /**
  * struct hbuf_sg - pages as one device has them mapped

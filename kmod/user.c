@@ -7,7 +7,8 @@
 #include <linux/moduleparam.h>
 #include <linux/user_namespace.h>
 
-#include "core/host.h"
+#include "compat.h"
+#include "core/base/host.h"
 #include "user.h"
 
 /* hbuf_users_lock guards all but @record_bytes, which changes under pools' locks. */
@@ -88,12 +89,14 @@ void hbk_user_put(struct hbk_user *user)
 }
 
 /* No capability lifts this limit: root's pool may have anyone's clients. */
-int hbk_user_charge(struct hbk_user *user, size_t bytes)
+int hbk_user_charge(struct hbk_user *user, size_t bytes, enum hbk_allowance allowance)
 {
+	unsigned long mib = min(READ_ONCE(max_user_record_mib), ULONG_MAX / SZ_4M);
+	unsigned long limit = mib * (SZ_1M / HBK_ALLOW_WRITER) * allowance;
 	long total = atomic_long_read(&user->record_bytes);
 
 	do {
-		if (DIV_ROUND_UP(total + bytes, SZ_1M) > READ_ONCE(max_user_record_mib))
+		if (total + bytes > limit)
 			return -ETOOMANYREFS;
 	} while (!atomic_long_try_cmpxchg(&user->record_bytes, &total, total + bytes));
 	return 0;
@@ -102,6 +105,21 @@ int hbk_user_charge(struct hbk_user *user, size_t bytes)
 void hbk_user_uncharge(struct hbk_user *user, size_t bytes)
 {
 	atomic_long_sub(bytes, &user->record_bytes);
+}
+
+/*
+ * A task that goes on allocating above its cgroup's memory.high is put to sleep, for up to
+ * seconds, in the allocator if that may block, and otherwise on its way back to userspace.
+ * It must not be under a pool's lock.
+ */
+void *hbk_kvmalloc(size_t size, gfp_t gfp)
+{
+	gfp_t nowait = GFP_NOWAIT | __GFP_NOWARN | __GFP_ACCOUNT | (gfp & __GFP_ZERO);
+	void *memory = NULL;
+
+	if (hbuf_over_memory_high())
+		memory = kmalloc(size, nowait);
+	return memory ?: kvmalloc(size, gfp);
 }
 
 static bool hbuf_share_fits(const struct hbuf_share *share, unsigned long pages)

@@ -3,7 +3,7 @@
 #ifndef HBUF_VIEW_H
 #define HBUF_VIEW_H
 
-#include "core/base.h"
+#include "core/base/base.h"
 
 struct file *hbuf_view_create(const struct hbuf_pool_config *config);
 void hbuf_view_show(struct file *file, u64 offset, u32 size, struct page **pages);

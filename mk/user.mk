@@ -30,7 +30,7 @@ TEST_FLAGS := -Iselftests $(addprefix -isystem ,$(HARNESS))
 SONAME := libhbuf.so.1
 VERSION_SCRIPT := ulib/libhbuf.map
 
-LIB_SRCS := $(wildcard ulib/*.c ulib/embedded/*.c kmod/core/*.c)
+LIB_SRCS := $(wildcard ulib/*.c ulib/embedded/*.c kmod/core/*/*.c)
 SAMPLE_SRCS := $(wildcard samples/*.c)
 DEMO_SRCS := $(wildcard samples/demo/*.c)
 CAMERA_SRCS := $(wildcard samples/camera/*.c)

@@ -105,7 +105,7 @@ TEST_F(reuse, a_child_has_its_parents_buffers_only_in_a_copy_of_the_pool)
 		ASSERT_EQ(0, hbuf_free(pool, bufs[i]));
 }
 
-TEST_F(reuse, released_messages_wait_for_their_sender_and_yield_to_a_shortage)
+TEST_F(reuse, a_released_message_is_free_at_once)
 {
 	struct hbuf_pool *pool = OPEN_POOL(.size = POOL_SIZE), *other = dup_pool(pool, 0);
 	struct hbuf_chan *tx = open_chan(pool, "c", HBUF_SEND, NULL);
@@ -122,7 +122,7 @@ TEST_F(reuse, released_messages_wait_for_their_sender_and_yield_to_a_shortage)
 		ASSERT_EQ(0, hbuf_put(other, msg.handle));
 		ASSERT_EQ(0, pool_stats(other).used);
 	}
-	EXPECT_EQ(cached + SIZE, pool_stats(other).cached);
+	EXPECT_EQ(cached, pool_stats(other).cached);
 	EXPECT_EQ(-EALREADY, hbuf_free(pool, buf));
 
 	msg.data = alloc_buf(other, POOL_SIZE);

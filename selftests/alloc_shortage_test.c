@@ -131,23 +131,6 @@ TEST_F(shortage, waiters_are_served_in_order)
 	EXPECT_EQ(0, hbuf_free(pool, buf));
 }
 
-TEST_F(shortage, small_requests_do_not_overtake_a_large_one)
-{
-	struct hbuf_pool *pool = OPEN_POOL(.size = MiB(1));
-	void *held = alloc_buf(pool, 64), *buf;
-	struct waiter large, small;
-
-	start_waiter(&large, pool, MiB(1));
-	EXPECT_EQ(-ENOSPC, hbuf_alloc(pool, 64, &buf));
-	start_waiter(&small, pool, 64);
-
-	ASSERT_EQ(0, hbuf_free(pool, held));
-	buf = finish_waiter(&large);
-	job_wait_blocked(&small.job);
-	ASSERT_EQ(0, hbuf_free(pool, buf));
-	EXPECT_EQ(0, hbuf_free(pool, finish_waiter(&small)));
-}
-
 static void on_signal(int signal)
 {
 }
@@ -156,7 +139,7 @@ TEST_F(shortage, interrupted_waiter_lets_the_next_one_in)
 {
 	struct hbuf_pool *pool = OPEN_POOL(.size = MiB(1));
 	struct sigaction action = { .sa_handler = on_signal };
-	void *held = alloc_buf(pool, 64);
+	void *held = alloc_buf(pool, MiB(1));
 	struct waiter large, small;
 
 	ASSERT_EQ(0, sigaction(SIGUSR1, &action, NULL));
@@ -164,8 +147,8 @@ TEST_F(shortage, interrupted_waiter_lets_the_next_one_in)
 	start_waiter(&small, pool, 64);
 	ASSERT_EQ(0, pthread_kill(large.job.thread, SIGUSR1));
 	EXPECT_EQ(-EINTR, job_finish(&large.job));
+	ASSERT_EQ(0, hbuf_free(pool, held));
 	EXPECT_EQ(0, hbuf_free(pool, finish_waiter(&small)));
-	EXPECT_EQ(0, hbuf_free(pool, held));
 }
 
 TEST_F(shortage, death_wakes_a_waiter)

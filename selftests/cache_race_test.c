@@ -253,4 +253,33 @@ TEST_F(race, a_push_always_reaches_a_waiter)
 	run_races(_metadata, variant->flags, true);
 }
 
+static int wait_for_buffer(void *pool)
+{
+	struct hbuf_op op = { .code = HBUF_OP_ALLOC, .len = SIZE };
+
+	return hbl_run_one(pool, &op, HBUF_FOREVER);
+}
+
+/* The reclaim sees the lowered top of a pop, which then finds the flag and puts the top back. */
+TEST_F(race, a_revoked_pop_gives_its_buffer_to_the_waiter)
+{
+	struct hbuf_cache_map *map;
+	struct track track;
+	struct job waiter;
+	void *buf;
+
+	open_track(&track, variant->flags);
+	map = hbl_cache_get(track.pool, 0)->map;
+	AWAIT(cache_is_back(&track, map));
+	ASSERT_EQ(1, map->stacks[hbl_class_of(SIZE)].top);
+
+	map->stacks[hbl_class_of(SIZE)].top = 0;
+	job_start_blocked(&waiter, wait_for_buffer, track.pool);
+	map->stacks[hbl_class_of(SIZE)].top = 1;
+	ASSERT_EQ(-ENOSPC, hbuf_alloc(track.pool, SIZE, &buf));
+	AWAIT(waiter.done);
+	EXPECT_EQ(0, job_finish(&waiter));
+	hbuf_pool_close(track.pool);
+}
+
 TEST_HARNESS_MAIN

@@ -3,8 +3,7 @@
 #include <linux/sched/signal.h>
 
 #include "../../ulib/backend.h"
-#include "core/client.h"
-#include "core/command.h"
+#include "core/command/command.h"
 
 /* The harness has its own. */
 #undef ARRAY_SIZE

@@ -2,10 +2,10 @@
 #include <stdlib.h>
 
 #include "books.h"
-#include "core/alloc.h"
-#include "core/cache.h"
-#include "core/end.h"
-#include "core/table.h"
+#include "core/buffer/cache.h"
+#include "core/buffer/droppable.h"
+#include "core/command/command.h"
+#include "core/table/table.h"
 
 /* Sums, from one walk over everything. */
 static struct audit {
@@ -13,7 +13,8 @@ static struct audit {
 	struct hbk_pool *pool;
 	u32 *refs; /* by index in the buffer table */
 	u64 buffers, private, published, used, type_used[HBUF_MAX_TYPES], account_used[CLIENTS];
-	u64 free_extents, reader_held, messages_held, ends, caches;
+	u64 free_extents, read_only_bytes, messages_held, ends, caches, active_caches;
+	u64 private_bytes, holders, droppable_refs, droppable_buffers, droppable_bytes;
 	u64 digest;
 } audit;
 
@@ -48,25 +49,44 @@ static void count_ref(struct hbk_buf *buf)
 	audit.refs[HBUF_HANDLE_INDEX(buf->handle)]++;
 }
 
+/* Returns how many references the subtree has, which must be in order of client. */
+static u64 check_holders(struct hbk_buf *buf, struct rb_node *node, u64 lowest, u64 highest)
+{
+	struct hbk_ref *ref = rb_entry(node, struct hbk_ref, node);
+
+	if (!node)
+		return 0;
+	CHECK(ref->buf == buf && ref->client && !ref->droppable);
+	CHECK(ref->client->id >= lowest && ref->client->id <= highest);
+	/* A loan is reported exactly when no other reference is left. */
+	CHECK(ref->loan != HBK_LOAN_RETURNED || buf->refs == 1 || ref->client->dead);
+	CHECK(ref->loan != HBK_LOAN_OUT || buf->refs > 1 || ref->count > 1 || ref->client->dead);
+	return 1 + check_holders(buf, node->rb_left, lowest, ref->client->id) +
+	       check_holders(buf, node->rb_right, ref->client->id, highest);
+}
+
 static void check_published(struct hbk_buf *buf)
 {
 	struct hbk_pool *pool = audit.pool;
 	u64 handle = buf->handle;
-	struct hbk_ref *ref;
 
 	CHECK(hbk_buf_find(pool, handle) == buf);
 	CHECK_EQ(hbk_buf_offset(buf),
-		 HBUF_SLOT_OFFSET(hbk_slot(&pool->handles, HBUF_HANDLE_INDEX(buf->handle))->value));
+		 HBUF_SLOT_OFFSET(hbk_slot(&pool->published.table, HBUF_HANDLE_INDEX(buf->handle))->value));
 	CHECK(hbk_buf_len(pool, buf) <= hbk_buf_size(buf));
 	CHECK(buf->refs);
 	CHECK_EQ(audit.refs[HBUF_HANDLE_INDEX(buf->handle)], buf->refs);
-	list_for_each_entry(ref, &buf->holders, peers)
-		CHECK(ref->buf == buf && ref->client);
+	audit.holders -= check_holders(buf, buf->holders.rb_node, 0, U64_MAX);
+	CHECK_EQ(chain_length(&hbk_published_of(pool, handle)->droppable_refs),
+		 buf->droppable_refs);
+	audit.droppable_refs -= buf->droppable_refs;
+	audit.droppable_buffers += hbk_buf_droppable(buf);
+	audit.droppable_bytes += hbk_buf_droppable(buf) ? hbk_buf_size(buf) : 0;
 	audit.published++;
 	digest(handle);
 	digest(buf->refs);
 	digest((uintptr_t)buf->account);
-	digest((uintptr_t)hbk_published_at(pool, HBUF_HANDLE_INDEX(buf->handle))->attrs.first);
+	digest((uintptr_t)hbk_published_of(pool, handle)->attrs.first);
 }
 
 static void check_buf(struct hbk_buf *buf)
@@ -185,9 +205,10 @@ static u64 check_refs(struct hbk_client *client, struct list_head *list, u64 *he
 	list_for_each_entry(ref, list, link) {
 		CHECK(ref->client == client && ref->count);
 		count_ref(ref->buf);
-		if (ref->reader) {
-			CHECK(ref->reader->client == client && !client->dead);
-			audit.messages_held += !!ref->reader->queue;
+		audit.holders++;
+		if (ref->consumer) {
+			CHECK(ref->consumer->client == client && !client->dead);
+			audit.messages_held += !ref->consumer->queue->removed;
 		}
 		*held += hbk_buf_size(ref->buf);
 		puts += ref->count;
@@ -204,40 +225,43 @@ static void check_client(struct hbk_client *client)
 	u64 owned = 0, held = 0, puts;
 	unsigned long id;
 
-	CHECK_EQ(chain_length(&client->buffers), client->nr_buffers);
-	hlist_for_each_entry(buf, &client->buffers, link) {
+	CHECK_EQ(chain_length(&client->private.list), client->private.count);
+	hlist_for_each_entry(buf, &client->private.list, link) {
 		CHECK(buf->state == HBK_BUF_PRIVATE && buf->account == client->account);
 		owned += hbk_buf_size(buf);
 	}
-	CHECK_EQ(owned, client->owned);
-	audit.private -= client->nr_buffers;
+	CHECK_EQ(owned, client->private.bytes);
+	audit.private -= client->private.count;
+	audit.private_bytes += owned;
 
-	puts = check_refs(client, &client->refs, &held);
-	puts += check_refs(client, &client->returned, &held);
-	CHECK_EQ(puts, client->nr_refs);
-	CHECK_EQ(held, client->held);
-	audit.reader_held += client->writable ? 0 : held;
+	puts = check_refs(client, &client->refs.list, &held);
+	puts += check_refs(client, &client->events.returned, &held);
+	CHECK_EQ(puts, client->refs.count);
+	CHECK_EQ(held, client->refs.bytes);
+	audit.read_only_bytes += client->writable ? 0 : held;
 
-	xa_for_each(&client->ends, id, end) {
-		audit.ends += !!end->channel;
+	hbk_for_each_id(&client->ends, id, end) {
+		audit.ends += !hbk_end_removed(end);
 		ends++;
 	}
-	CHECK_EQ(ends, client->nr_ends);
-	xa_for_each(&client->caches, id, cache)
+	CHECK_EQ(ends, client->ends.count);
+	hbk_for_each_id(&client->caches, id, cache) {
+		audit.active_caches += !cache->revoked;
 		caches++;
+	}
 	audit.caches += caches;
 
 	if (!client->writable)
-		CHECK(!client->nr_buffers && !client->nr_keyvals && !caches);
+		CHECK(!client->private.count && !client->nr_keyvals && !caches);
 	if (!client->writable || client->dead)
-		CHECK(hlist_empty(&client->entries) && list_empty(&client->hungry));
+		CHECK(hlist_empty(&client->entries) && list_empty(&client->events.space_link));
 	if (client->dead)
 		CHECK(client->nr_holds && !ends && !caches);
 
-	digest(caches ? 0 : client->nr_buffers);
-	digest(client->nr_refs);
+	digest(caches ? 0 : client->private.count);
+	digest(client->refs.count);
 	digest(client->account->quota);
-	digest(length(&client->own_losses) + length(&client->other_losses));
+	digest(length(&client->events.own_deletions) + length(&client->events.other_deletions));
 	digest(ends);
 	digest(caches);
 }
@@ -245,14 +269,18 @@ static void check_client(struct hbk_client *client)
 static void check_queue(struct hbk_queue *queue)
 {
 	u64 requeued = 0, held = 0, ends = 0, seq = 0, bytes = 0;
-	struct hbk_reader *reader;
+	struct hbk_consumer *consumer;
 	struct hbk_ref *message;
 
 	CHECK_EQ(length(&queue->messages), queue->count);
 	list_for_each_entry(message, &queue->messages, link) {
 		count_ref(message->buf);
 		bytes += hbk_buf_size(message->buf);
-		CHECK(!message->client && !message->reader);
+		CHECK(!message->client && !message->consumer);
+		CHECK_EQ(!queue->blocks &&
+				 !(queue->receivers && list_is_last(&message->link, &queue->messages)),
+			 message->droppable);
+		audit.droppable_refs += message->droppable;
 		CHECK(message->start + message->len <= hbk_buf_len(audit.pool, message->buf));
 		/* What came back is at the front, and the rest is in order. */
 		if (message->redeliveries) {
@@ -268,10 +296,10 @@ static void check_queue(struct hbk_queue *queue)
 	if (queue->map)
 		CHECK_EQ(queue->count, queue->map->count);
 
-	list_for_each_entry(reader, &queue->readers, link) {
-		CHECK(reader->queue == queue && (reader->held || reader->ends));
-		held += reader->held;
-		ends += reader->ends;
+	list_for_each_entry(consumer, &queue->consumers, link) {
+		CHECK(consumer->queue == queue && (consumer->held || consumer->ends));
+		held += consumer->held;
+		ends += consumer->ends;
 	}
 	CHECK_EQ(held, queue->held);
 	CHECK_EQ(ends, queue->receivers);
@@ -293,7 +321,6 @@ static void check_channel(struct hbk_channel *channel)
 	}
 	CHECK(!memcmp(kinds, channel->nr_queues, sizeof(kinds)));
 	CHECK_EQ(receivers, channel->receivers);
-	CHECK_EQ(length(&channel->ends), channel->senders + receivers);
 	audit.ends -= channel->senders + receivers;
 	digest(channel->seq);
 	digest(channel->senders_seen);
@@ -344,21 +371,23 @@ static void check_parties(const struct parties *parties)
 	for (const struct hbk_pin *pin = parties->pins; pin < parties->pins + PINS; pin++) {
 		if (pin->buf) {
 			CHECK(pin->buf->state != HBK_BUF_FREE);
-			audit.reader_held += pin->for_reader ? pin->size : 0;
+			audit.read_only_bytes += pin->read_only ? pin->size : 0;
 			pinned += pin->size;
 			pins++;
 		}
 	}
-	CHECK_EQ(live, pool->nr_clients);
-	CHECK_EQ(dead, pool->nr_dead);
-	CHECK_EQ(live + dead, length(&pool->clients));
-	CHECK_EQ(pins, pool->nr_pins);
-	CHECK_EQ(pinned, pool->pinned);
+	CHECK_EQ(live, pool->clients.nr_live);
+	CHECK_EQ(dead, pool->clients.nr_dead);
+	CHECK_EQ(live + dead, length(&pool->clients.list));
+	CHECK_EQ(pins, pool->pins.count);
+	CHECK_EQ(pinned, pool->pins.bytes);
 	CHECK_EQ(live + dead + pins, pool->users);
-	CHECK_EQ(audit.reader_held, pool->reader_held);
-	CHECK(!pool->config.reader_quota || pool->reader_held <= pool->config.reader_quota);
-	CHECK_EQ(audit.caches, pool->nr_caches);
-	CHECK_EQ(audit.caches, length(&pool->caches));
+	CHECK_EQ(audit.read_only_bytes, pool->published.read_only_bytes);
+	CHECK(!pool->config.reader_quota || pool->published.read_only_bytes <= pool->config.reader_quota);
+	CHECK_EQ(audit.caches, pool->caches.count);
+	CHECK_EQ(audit.active_caches, length(&pool->caches.active));
+	CHECK_EQ(audit.active_caches, pool->caches.nr_active);
+	CHECK_EQ(audit.private_bytes, pool->usage.private_bytes);
 }
 
 u64 check_books(const struct parties *parties)
@@ -370,34 +399,40 @@ u64 check_books(const struct parties *parties)
 	void *object;
 
 	audit = (struct audit){ .parties = parties, .pool = pool };
-	audit.refs = calloc(pool->handles.map->capacity + 1, sizeof(*audit.refs));
+	audit.refs = calloc(pool->published.table.map->capacity + 1, sizeof(*audit.refs));
 	CHECK(audit.refs);
 
 	/* The heap comes last, when every reference has been counted. */
 	check_parties(parties);
-	list_for_each_entry(channel, &pool->channels, link)
+	list_for_each_entry(channel, &pool->channels.list, link)
 		check_channel(channel);
-	xa_for_each(&pool->tables, id, object) {
+	hbk_for_each_id(&pool->tables, id, object) {
 		check_table(id, object);
 		tables++;
 	}
-	xa_for_each(&pool->keyvals, id, object)
+	hbk_for_each_id(&pool->keyvals, id, object)
 		keyvals++;
 	check_heap(&pool->heap);
 	free(audit.refs);
 
-	CHECK_EQ(length(&pool->channels), pool->nr_channels);
-	CHECK_EQ(tables, pool->nr_tables);
-	CHECK_EQ(keyvals, pool->nr_keyvals);
+	CHECK_EQ(length(&pool->channels.list), pool->channels.count);
+	CHECK_EQ(tables, pool->tables.count);
+	CHECK_EQ(keyvals, pool->keyvals.count);
 	/* These were counted up from one side, and down from the other. */
 	CHECK_EQ(0, audit.private);
 	CHECK_EQ(0, audit.ends);
 	CHECK_EQ(0, audit.messages_held);
+	CHECK_EQ(0, audit.holders);
+	CHECK_EQ(0, audit.droppable_refs);
+	for (int i = 0; i < HBK_DROP_CLASSES; i++)
+		audit.droppable_buffers -= length(&pool->published.droppable.by_size[i]);
+	CHECK_EQ(0, audit.droppable_buffers);
+	CHECK_EQ(audit.droppable_bytes, pool->published.droppable.bytes);
 
-	CHECK_EQ(audit.published, pool->handles.count);
-	CHECK_EQ(audit.buffers, pool->nr_buffers);
-	CHECK_EQ(audit.used, pool->used);
-	CHECK(!memcmp(audit.type_used, pool->type_used, sizeof(audit.type_used)));
+	CHECK_EQ(audit.published, pool->published.table.count);
+	CHECK_EQ(audit.buffers, pool->usage.buffers);
+	CHECK_EQ(audit.used, pool->usage.bytes);
+	CHECK(!memcmp(audit.type_used, pool->usage.type_bytes, sizeof(audit.type_used)));
 	for (int i = 0; i < CLIENTS; i++) {
 		if (parties->clients[i])
 			CHECK_EQ(audit.account_used[i], parties->clients[i]->account->used);

@@ -3,7 +3,8 @@
 #ifndef FUZZ_BOOKS_H
 #define FUZZ_BOOKS_H
 
-#include "core/pin.h"
+#include "core/command/command.h"
+#include "core/command/pin.h"
 #include "requests.h"
 
 #define PINS 3
@@ -21,5 +22,8 @@ struct parties {
  * leave alone, which is not what caches hold or which segments have memory.
  */
 u64 check_books(const struct parties *parties);
+
+/* The limit on the bytes of records, or 0 for none. */
+extern size_t record_limit;
 
 #endif

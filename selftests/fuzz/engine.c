@@ -8,9 +8,7 @@
 #include <linux/smp.h>
 
 #include "books.h"
-#include "core/cache.h"
-#include "core/channel.h"
-#include "core/command.h"
+#include "core/buffer/cache.h"
 
 #define MAX_SLEEPERS 3
 
@@ -30,9 +28,9 @@ static void audit(void)
 {
 	struct hbk_pool *pool = w.parties.pool;
 
-	/* Caches calm down when the input says so, not by the clock. */
-	if (pool->calm_at)
-		pool->calm_at = INT64_MAX;
+	/* Caches may be used again when the input says so, not by the clock. */
+	if (pool->caches.revoked_until)
+		pool->caches.revoked_until = INT64_MAX / 2;
 	w.digest = check_books(&w.parties);
 }
 
@@ -54,13 +52,15 @@ void __wrap_hbs_wake(struct task_struct *task)
 {
 }
 
-/* What no request of another client may change. The pool can always take back a cache. */
-static u64 belongings(const struct hbk_client *client)
+/* What no request of another client may change, but by taking a cache or serving a waiter. */
+static u64 belongings(int nr)
 {
+	const struct hbk_client *client = w.parties.clients[nr];
+
 	if (!client)
 		return 0;
-	return client->nr_refs << 40 | (u64)client->nr_ends << 24 |
-	       (client->caches.count ? 0 : client->nr_buffers);
+	return client->refs.count << 40 | (u64)client->ends.count << 24 |
+	       (client->caches.count || w.calls[nr] ? 0 : client->private.count);
 }
 
 static bool was_refused(const struct request *request, long ret)
@@ -83,7 +83,7 @@ static void send_request(int nr)
 
 	make_request(&w.dice, &w.lore, nr, HBUF_DEADLINE_NEVER, &request);
 	for (int i = 0; i < CLIENTS; i++)
-		before[i] = belongings(w.parties.clients[i]);
+		before[i] = belongings(i);
 
 	w.calls[nr]++;
 	ret = hbk_ioctl(w.parties.clients[nr], request.cmd, &request.args);
@@ -96,7 +96,7 @@ static void send_request(int nr)
 		return;
 	for (int i = 0; i < CLIENTS; i++)
 		if (i != nr)
-			CHECK_EQ(before[i], belongings(w.parties.clients[i]));
+			CHECK_EQ(before[i], belongings(i));
 	/* After a batch's last copy has failed, so may have the store of its count. */
 	if (was_refused(&request, ret) && ret != -EFAULT)
 		CHECK_EQ(digest, w.digest);
@@ -170,12 +170,16 @@ static void scribble_on_cache(int nr)
 	}
 }
 
+static int map_nowhere(struct hbk_region *region, void *arg)
+{
+	return 0;
+}
+
 static void map_queue(int nr)
 {
 	u32 id = recall(&w.dice, &w.lore.clients[nr].receivers);
-	struct hbk_region *region = hbk_find_region(w.parties.clients[nr], HBUF_MMAP_QUEUE, id);
 
-	check_result(IS_ERR(region) ? PTR_ERR(region) : 0);
+	check_result(hbk_map_region(w.parties.clients[nr], HBUF_MMAP_QUEUE, id, map_nowhere, NULL));
 }
 
 /* What the module does for a client, other than pass on a request. */
@@ -196,9 +200,9 @@ static void act_as_host(int nr)
 		map_queue(nr);
 		break;
 	case 5:
-		w.parties.pool->calm_at = 0;
+		w.parties.pool->caches.revoked_until = 0;
 		if (one_in(&w.dice, 8))
-			hbk_channels_lose_name(w.parties.pool);
+			hbk_pool_key_removed(w.parties.pool);
 		break;
 	default:
 		/* The first client keeps the pool until the input ends. */
@@ -260,6 +264,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 	int order;
 
 	w = (struct world){ .dice = { bytes, size } };
+	record_limit = 0;
 	order = roll(&w.dice, 3);
 	make_config(&w.dice, &config);
 	if (hbk_config_resolve(&config))
@@ -267,6 +272,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 	w.parties.clients[0] = hbk_pool_create(&config, kzalloc(HBUF_MAX_SEGMENTS, HBK_GFP), 0);
 	CHECK(!IS_ERR(w.parties.clients[0]));
 	w.parties.pool = w.parties.clients[0]->pool;
+
+	if (one_in(&w.dice, 4))
+		record_limit = atomic_long_read(&w.parties.pool->budget.bytes) +
+			       (size_t)roll(&w.dice, 128) * 1024;
 
 	audit();
 	while (w.dice.left)

@@ -3,7 +3,7 @@
  * The engine's fuzzer's side of core/host.h. Each unit of a region is an allocation of its
  * own, as in the kernel, so that it can fail and AddressSanitizer knows its bounds.
  */
-#include "core/host.h"
+#include "books.h"
 #include "helpers/backends.h"
 
 struct unit {
@@ -41,13 +41,13 @@ void hbk_memory_destroy(struct hbk_memory *memory)
 	kfree(memory);
 }
 
-struct hbk_region *hbk_region_create(u64 size)
+struct hbk_region *hbk_region_create(struct hbk_budget *budget, u64 size)
 {
 	struct hbk_region *region = kzalloc(sizeof(*region), HBK_GFP);
 
 	if (region)
 		region->size = size;
-	return region;
+	return region ?: ERR_PTR(-ENOMEM);
 }
 
 void *hbk_region_commit(struct hbk_region *region, u64 offset)
@@ -59,7 +59,7 @@ void *hbk_region_commit(struct hbk_region *region, u64 offset)
 		CHECK(unit->offset != offset);
 	unit = kzalloc(sizeof(*unit), HBK_GFP);
 	if (!unit)
-		return NULL;
+		return ERR_PTR(-ENOMEM);
 	unit->offset = offset;
 	unit->next = region->units;
 	region->units = unit;
@@ -92,9 +92,9 @@ void hbk_user_put(struct hbk_user *user)
 	kfree(user);
 }
 
-int hbk_user_charge(struct hbk_user *user, size_t bytes)
+int hbk_user_charge(struct hbk_user *user, size_t bytes, enum hbk_allowance allowance)
 {
-	if (record_limit && user->bytes + bytes > record_limit)
+	if (record_limit && user->bytes + bytes > record_limit / HBK_ALLOW_WRITER * allowance)
 		return -ETOOMANYREFS;
 	user->bytes += bytes;
 	return 0;
@@ -104,4 +104,9 @@ void hbk_user_uncharge(struct hbk_user *user, size_t bytes)
 {
 	CHECK(user->bytes >= bytes);
 	user->bytes -= bytes;
+}
+
+void *hbk_kvmalloc(size_t size, gfp_t gfp)
+{
+	return kvmalloc(size, gfp);
 }

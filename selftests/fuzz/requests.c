@@ -284,7 +284,7 @@ static size_t make_setup(struct dice *dice, struct lore *lore, int client, struc
 	unsigned int nr = 1 + roll(dice, 40);
 
 	request->cmd = _IO(HBUF_IOC_TYPE, nr);
-	if (nr > _IOC_NR(HBUF_IOC_INSPECT) + 2)
+	if (nr > _IOC_NR(HBUF_IOC_INTERRUPT) + 2)
 		request->cmd = ONE_OF(dice, HBUF_IOC_END_OPEN, HBUF_IOC_END_OPEN, HBUF_IOC_END_OPEN,
 				      HBUF_IOC_TABLE_OPEN, HBUF_IOC_KEYVAL_CREATE);
 
@@ -308,7 +308,12 @@ static size_t make_setup(struct dice *dice, struct lore *lore, int client, struc
 		make_end(dice, &request->args.end_open);
 		return sizeof(struct hbuf_ioc_end_open);
 	case HBUF_IOC_END_CLOSE:
+		object->flags = some_of(dice, HBUF_CLOSEF_ABORT);
 		object->value = recall(dice, ends);
+		break;
+	case HBUF_IOC_INTERRUPT:
+		object->flags = one_in(dice, 4) ? 0 : HBUF_INTERRUPTF_CLEAR;
+		object->value = one_in(dice, 2) ? 0 : recall(dice, ends);
 		break;
 	case HBUF_IOC_END_STAT:
 		request->args.end_stat.id = recall(dice, ends);
@@ -388,6 +393,7 @@ void check_result(long result)
 		EBUSY,	   EMSGSIZE, EFBIG,  ERANGE,	  EIDRM,   ENOKEY,     ENODATA,
 		EREMOTE,   ENOSPC,   EDQUOT, EMLINK,	  ENOBUFS, ENOMEM,     EAGAIN,
 		ETIMEDOUT, ENXIO,    EDOM,   EMEDIUMTYPE, EPIPE,   ECONNRESET, EINTR,
+		ECANCELED, ETOOMANYREFS,
 	};
 
 	for (size_t i = 0; i < sizeof(listed) / sizeof(*listed); i++)

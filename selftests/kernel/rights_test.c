@@ -233,7 +233,7 @@ TEST_F(rights, a_reader_has_only_the_commands_that_read)
 			       IOC_BIT(HBUF_IOC_END_OPEN) | IOC_BIT(HBUF_IOC_END_CLOSE) |
 			       IOC_BIT(HBUF_IOC_END_STAT) | IOC_BIT(HBUF_IOC_SHUTDOWN) |
 			       IOC_BIT(HBUF_IOC_TABLE_OPEN) | IOC_BIT(HBUF_IOC_KEYVAL_FIND) |
-			       IOC_BIT(HBUF_IOC_INSPECT);
+			       IOC_BIT(HBUF_IOC_INSPECT) | IOC_BIT(HBUF_IOC_INTERRUPT);
 	int fd = self->reader;
 
 	for (int nr = 0; nr < 64; nr++) {

@@ -4,8 +4,7 @@
 
 #include "../address.h"
 #include "../backend.h"
-#include "core/cache.h"
-#include "core/command.h"
+#include "core/command/command.h"
 #include "memory.h"
 
 static int embedded_call(struct hbl_link *link, unsigned int cmd, void *args)
@@ -20,22 +19,19 @@ static int embedded_call(struct hbl_link *link, unsigned int cmd, void *args)
 	return ret == -ERESTARTSYS ? -EINTR : ret;
 }
 
+static int map_region(struct hbk_region *region, void *map)
+{
+	*(void **)map = hbs_region_map(region);
+	return 0;
+}
+
 static int embedded_map(struct hbl_link *link, enum hbuf_mmap_kind kind, u32 id, uint64_t size,
 			bool writable, void **map)
 {
-	struct hbk_pool *pool = link->client->pool;
-	struct hbk_region *region;
-
-	if (kind == HBUF_MMAP_DATA) {
-		*map = pool->memory->base;
-		return 0;
-	}
-	hbk_lock(pool);
-	region = hbk_find_region(link->client, kind, id);
-	if (!IS_ERR(region))
-		*map = hbs_region_map(region);
-	hbk_unlock(pool);
-	return IS_ERR(region) ? PTR_ERR(region) : 0;
+	if (kind != HBUF_MMAP_DATA)
+		return hbk_map_region(link->client, kind, id, map_region, map);
+	*map = link->client->pool->memory->base;
+	return 0;
 }
 
 static void embedded_unmap(enum hbuf_mmap_kind kind, void *map, uint64_t size)
@@ -95,21 +91,10 @@ int hbl_embedded_create(struct hbl_link *link, struct hbuf_pool_config *config)
 
 void hbl_embedded_freeze(struct hbl_link *link)
 {
-	rt_mutex_lock(&link->client->pool->resize_lock);
-	hbk_lock(link->client->pool);
+	hbk_pool_before_fork(link->client->pool);
 }
 
 void hbl_embedded_thaw(struct hbl_link *link, bool in_child)
 {
-	struct hbk_pool *pool = link->client->pool;
-
-	if (in_child) {
-		hbk_forget_sleepers(pool);
-		/* The locks name their owner by a thread id that the child does not have. */
-		rt_mutex_init(&pool->lock);
-		rt_mutex_init(&pool->resize_lock);
-	} else {
-		hbk_unlock(pool);
-		rt_mutex_unlock(&pool->resize_lock);
-	}
+	hbk_pool_after_fork(link->client->pool, in_child);
 }

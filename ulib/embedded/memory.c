@@ -84,17 +84,17 @@ static size_t commit_granule(void *base, size_t size, size_t start)
 	return start + length;
 }
 
-struct hbk_region *hbk_region_create(u64 size)
+struct hbk_region *hbk_region_create(struct hbk_budget *budget, u64 size)
 {
 	struct hbk_region *region = hbl_reserve_sparse(PAGE_SIZE + size);
 	size_t end;
 
 	if (!region)
-		return NULL;
+		return ERR_PTR(-ENOMEM);
 	end = commit_granule(region, PAGE_SIZE + size, 0);
 	if (!end) {
 		munmap(region, PAGE_SIZE + size);
-		return NULL;
+		return ERR_PTR(-ENOMEM);
 	}
 	*region = (struct hbk_region){ .size = PAGE_SIZE + size, .readable = end };
 	kref_init(&region->kref);
@@ -110,10 +110,10 @@ void *hbk_region_commit(struct hbk_region *region, u64 offset)
 		return base + at;
 	if (start > region->readable &&
 	    mprotect(base + region->readable, start - region->readable, PROT_READ))
-		return NULL;
+		return ERR_PTR(-ENOMEM);
 	end = commit_granule(base, region->size, start);
 	if (!end)
-		return NULL;
+		return ERR_PTR(-ENOMEM);
 	region->readable = max(region->readable, end);
 	region->latest = start;
 	return base + at;

@@ -3,7 +3,7 @@
 #ifndef HBS_MEMORY_H
 #define HBS_MEMORY_H
 
-#include "core/host.h"
+#include "core/base/host.h"
 
 struct hbk_memory {
 	void *base;

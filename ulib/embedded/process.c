@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Every client of an embedded pool is this process, also in a copy made by fork(). */
-#include "core/host.h"
+#include "core/base/host.h"
 
 struct hbk_process {
 	char unused;

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* The core's slots on their own, for a private table. */
 #include "../backend.h"
-#include "core/table.h"
+#include "core/table/table.h"
 #include "memory.h"
 
 #define NO_GAP U32_MAX
@@ -9,6 +9,7 @@
 /**
  * struct hbl_slots - a private table's storage
  * @core: the same as a pool's table has
+ * @budget: for @core, which needs one although it has no limit here
  * @gap: the index removed last, which readers see as free but @core still counts as
  *	used. An insert that follows a remove usually wants it back, and then neither
  *	has to touch the bitmaps.
@@ -16,6 +17,7 @@
 struct hbl_slots {
 	struct hbk_slots core;
 	u32 gap;
+	struct hbk_budget budget;
 };
 
 int hbl_slots_create(struct hbl_slots **out, uint32_t max, const struct hbuf_table_map **map)
@@ -25,7 +27,8 @@ int hbl_slots_create(struct hbl_slots **out, uint32_t max, const struct hbuf_tab
 	if (max > HBUF_MAX_SLOTS)
 		return -EMLINK;
 	slots = kmalloc(sizeof(*slots), HBK_GFP);
-	if (!slots || hbk_slots_init(&slots->core, max ?: HBK_DEFAULT_TABLE_MAX, 0)) {
+	if (!slots || hbk_budget_init(&slots->budget) ||
+	    hbk_slots_init(&slots->core, &slots->budget, max ?: HBK_DEFAULT_TABLE_MAX, 0)) {
 		kfree(slots);
 		return -ENOMEM;
 	}

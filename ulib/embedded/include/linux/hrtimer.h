@@ -7,6 +7,7 @@
 
 typedef s64 ktime_t;
 
+#define NSEC_PER_MSEC 1000000LL
 #define NSEC_PER_SEC 1000000000LL
 #define KTIME_MAX INT64_MAX
 

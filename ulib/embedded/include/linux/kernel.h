@@ -20,6 +20,7 @@ typedef __u64 u64;
 typedef __s64 s64;
 
 #define U32_MAX UINT32_MAX
+#define U64_MAX UINT64_MAX
 #define ERESTARTSYS 512
 #define PAGE_SIZE ((unsigned long)getpagesize())
 

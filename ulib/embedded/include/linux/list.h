@@ -69,6 +69,11 @@ static inline bool list_is_first(const struct list_head *node, const struct list
 	return head->next == node;
 }
 
+static inline bool list_is_last(const struct list_head *node, const struct list_head *head)
+{
+	return node->next == head;
+}
+
 static inline void list_splice_init(struct list_head *from, struct list_head *head)
 {
 	if (list_empty(from))
@@ -78,14 +83,8 @@ static inline void list_splice_init(struct list_head *from, struct list_head *he
 	INIT_LIST_HEAD(from);
 }
 
-static inline void list_bulk_move_tail(struct list_head *head, struct list_head *first,
-				       struct list_head *last)
-{
-	hbs_list_join(first->prev, last->next);
-	hbs_list_join(head->prev, first);
-	hbs_list_join(last, head);
-}
-
+#define list_prev_entry(pos, member) container_of((pos)->member.prev, __typeof__(*(pos)), member)
+#define list_last_entry(head, type, member) container_of((head)->prev, type, member)
 #define list_next_entry(pos, member) container_of((pos)->member.next, __typeof__(*(pos)), member)
 #define list_first_entry(head, type, member) container_of((head)->next, type, member)
 #define list_first_entry_or_null(head, type, member) \

@@ -27,6 +27,7 @@ struct rb_augment_callbacks {
 	void (*rotate)(struct rb_node *lowered, struct rb_node *raised);
 };
 
+#define RB_ROOT ((struct rb_root){})
 #define rb_entry(node, type, member) container_of(node, type, member)
 #define rb_parent(node) ((node)->parent)
 #define RB_EMPTY_NODE(node) ((node)->parent == (node))
@@ -198,6 +199,28 @@ static inline void rb_erase_augmented(struct rb_node *node, struct rb_root *root
 	}
 	if (!red)
 		hbs_rb_add_black(child, parent, root, augment);
+}
+
+static inline void hbs_rb_ignore(struct rb_node *a, struct rb_node *b)
+{
+}
+
+static const struct rb_augment_callbacks hbs_rb_plain = { hbs_rb_ignore, hbs_rb_ignore,
+							  hbs_rb_ignore };
+
+#define rb_insert_color(node, root) rb_insert_augmented(node, root, &hbs_rb_plain)
+#define rb_erase(node, root) rb_erase_augmented(node, root, &hbs_rb_plain)
+
+static inline struct rb_node *rb_next(struct rb_node *node)
+{
+	if (node->rb_right) {
+		for (node = node->rb_right; node->rb_left;)
+			node = node->rb_left;
+		return node;
+	}
+	while (node->parent && node->parent->rb_right == node)
+		node = node->parent;
+	return node->parent;
 }
 
 #endif

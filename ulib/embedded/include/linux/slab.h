@@ -21,6 +21,7 @@ void hbs_free(void *object);
 #define kmalloc(size, gfp) hbs_alloc(1, size, gfp)
 #define kzalloc(size, gfp) hbs_alloc(1, size, (gfp) | __GFP_ZERO)
 #define kvcalloc(count, size, gfp) hbs_alloc(count, size, (gfp) | __GFP_ZERO)
+#define kmalloc_size_roundup(size) (size)
 #define kvmalloc kmalloc
 #define kvzalloc kzalloc
 #define kfree hbs_free

@@ -3,6 +3,8 @@
 #ifndef HBS_LINUX_TRACEPOINT_H
 #define HBS_LINUX_TRACEPOINT_H
 
+#include <linux/kernel.h>
+
 #define TP_PROTO(...) (__VA_ARGS__)
 
 #define TRACE_EVENT(name, proto, ...)         \

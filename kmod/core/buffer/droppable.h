@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/*
+ * Messages in history, and in queues that drop, give way to a shortage of memory. Dropping
+ * one is only of use if that frees its buffer, so such buffers are kept on lists.
+ */
+#ifndef HBK_DROPPABLE_H
+#define HBK_DROPPABLE_H
+
+#include "core/buffer/ref.h"
+
+/* A published buffer is on the lists exactly while this holds. */
+static inline bool hbk_buf_droppable(const struct hbk_buf *buf)
+{
+	return buf->refs == buf->droppable_refs;
+}
+
+void hbk_droppable_add(struct hbk_pool *pool, struct hbk_buf *buf);
+void hbk_droppable_del(struct hbk_pool *pool, struct hbk_buf *buf);
+
+void hbk_ref_allow_drop(struct hbk_pool *pool, struct hbk_ref *message, struct hbk_queue *queue);
+void hbk_ref_forbid_drop(struct hbk_pool *pool, struct hbk_ref *message);
+struct hbk_ref *hbk_next_to_drop(struct hbk_pool *pool, struct hbk_account *only);
+
+#endif

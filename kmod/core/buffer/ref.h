@@ -1,0 +1,123 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/* Published buffers, and the references to them. */
+#ifndef HBK_REF_H
+#define HBK_REF_H
+
+#include "core/buffer/alloc.h"
+
+/* Leaves room in buf->refs for one send to reach every queue. */
+#define HBK_MAX_REFS	BIT(31)
+
+/* Where a client's reference is in lending its buffer. */
+enum hbk_loan {
+	HBK_LOAN_NONE,
+	HBK_LOAN_OUT,		/* the client wants an event when no other reference remains */
+	HBK_LOAN_RETURNED,	/* none does, and the event is due */
+	HBK_LOAN_REPORTED,	/* the client has had the event */
+};
+
+/**
+ * struct hbk_ref - one reference; in a queue, or once received, a message
+ * @link: in its queue or its client
+ * @node: while a client has it, among the buffer's holders
+ * @drop_link: while it is @droppable, in the buffer's list of such
+ * @queue: while it is @droppable, where it waits
+ * @buf: the buffer
+ * @client: who has it, or NULL while it is queued
+ * @consumer: how the client received it, or NULL if it did not
+ * @tag: the sender's word
+ * @seq: its number in the channel
+ * @start: where its data starts within the buffer
+ * @len: the length of its data
+ * @count: how many puts it takes; more than one only without @consumer
+ * @redeliveries: how many receivers died holding it
+ * @loan: an &enum hbk_loan
+ * @droppable: it is queued, and gives way to a shortage of memory
+ */
+struct hbk_ref {
+	struct list_head link;
+	union {
+		struct rb_node node;
+		struct {
+			struct hlist_node drop_link;
+			struct hbk_queue *queue;
+		};
+	};
+	struct hbk_buf *buf;
+	struct hbk_client *client;
+	struct hbk_consumer *consumer;
+	u64 tag;
+	u64 seq;
+	u32 start;
+	u32 len;
+	u32 count;
+	u16 redeliveries;
+	u8 loan;
+	bool droppable;
+};
+
+/**
+ * struct hbk_published - the side data of a slot in the buffer table
+ * @buf: the buffer
+ * @attrs: its attributes
+ * @droppable_refs: the messages that buf->droppable_refs counts
+ * @in_pool: while it has no other references, in the pool's droppable buffers
+ * @in_account: and in its account's
+ */
+struct hbk_published {
+	struct hbk_buf *buf;
+	struct hlist_head attrs;
+	struct hlist_head droppable_refs;
+	struct list_head in_pool;
+	struct list_head in_account;
+};
+
+static inline struct hbk_published *hbk_published_of(const struct hbk_pool *pool, u64 handle)
+{
+	return hbk_slot_side(&pool->published.table, HBUF_HANDLE_INDEX(handle));
+}
+
+/* The length that it was published with. */
+static inline u32 hbk_buf_len(const struct hbk_pool *pool, const struct hbk_buf *buf)
+{
+	const struct hbk_slots *table = &pool->published.table;
+
+	return HBUF_SLOT_LEN(hbk_slot(table, HBUF_HANDLE_INDEX(buf->handle))->value);
+}
+
+/* Whether @client may have references to @size bytes more. */
+static inline bool hbk_may_refer(const struct hbk_client *client, u64 size)
+{
+	const struct hbk_pool *pool = client->pool;
+
+	return client->writable || !pool->config.reader_quota ||
+	       pool->published.read_only_bytes + size <= pool->config.reader_quota;
+}
+
+static __always_inline struct hbk_buf *hbk_buf_find(struct hbk_pool *pool, u64 handle)
+{
+	int index = hbk_slots_find(&pool->published.table, handle);
+
+	if (unlikely(index < 0))
+		return ERR_PTR(index);
+	return ((struct hbk_published *)hbk_slot_side(&pool->published.table, index))->buf;
+}
+
+int hbk_buf_publish(struct hbk_client *client, struct hbk_buf *buf, u32 len);
+void hbk_buf_get(struct hbk_pool *pool, struct hbk_buf *buf);
+void hbk_buf_put(struct hbk_context *ctx, struct hbk_buf *buf);
+
+struct hbk_ref *hbk_ref_find(struct hbk_client *client, u64 handle);
+struct hbk_ref *hbk_ref_get(struct hbk_client *client, struct hbk_buf *buf);
+void hbk_ref_give(struct hbk_client *client, struct hbk_ref *ref);
+void hbk_ref_lend(struct hbk_ref *ref);
+void hbk_ref_rearm(struct hbk_ref *ref);
+void hbk_ref_put_spare(struct hbk_ref *ref);
+void hbk_ref_free(struct hbk_pool *pool, struct hbk_ref *ref);
+
+int hbk_get(struct hbk_client *client, u64 handle, struct hbuf_op *op);
+
+int hbk_op_publish(struct hbk_context *ctx, struct hbuf_op *op);
+int hbk_op_get(struct hbk_context *ctx, struct hbuf_op *op);
+
+#endif

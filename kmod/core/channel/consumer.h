@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/* Messages that have been received: who holds them, their release, and their redelivery. */
+#ifndef HBK_CONSUMER_H
+#define HBK_CONSUMER_H
+
+#include "core/channel/channel.h"
+
+/**
+ * struct hbk_consumer - one client's use of one queue
+ * @link: in the queue
+ * @queue: whose struct it keeps
+ * @client: who
+ * @held: its references that point here
+ * @ends: its ends that point here; the consumer goes when both are zero
+ * @at_end: since its last message, it has asked for more and none can come
+ */
+struct hbk_consumer {
+	struct list_head link;
+	struct hbk_queue *queue;
+	struct hbk_client *client;
+	u64 held;
+	u32 ends;
+	bool at_end;
+};
+
+struct hbk_consumer *hbk_consumer_open(struct hbk_queue *queue, struct hbk_client *client);
+void hbk_consumer_close(struct hbk_consumer *consumer);
+bool hbk_consumer_finished(struct hbk_consumer *consumer);
+void hbk_deliver(struct hbk_consumer *consumer, u32 count);
+void hbk_redeliver_all(struct hbk_context *ctx);
+
+/* These take any reference that a client has, whether or not it is a message. */
+void hbk_ref_end(struct hbk_pool *pool, struct hbk_ref *ref);
+void hbk_ref_drop(struct hbk_context *ctx, struct hbk_ref *ref);
+void hbk_ref_put(struct hbk_context *ctx, struct hbk_ref *ref);
+
+#endif

@@ -1,0 +1,226 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+/* What a sending end can do: send, flush, and wait for receivers. */
+#include "core/base/trace.h"
+#include "core/channel/transfer.h"
+
+#define HBK_SEND_KEEPS	(HBUF_OPF_KEEP | HBUF_OPF_LEND)
+
+/*
+ * As with a pipe, once there have been receivers. A named queue stands in for its own,
+ * unless it is a read-only client's that was never allowed to hold the sender up.
+ */
+static bool hbk_receivers_gone(const struct hbk_end *end)
+{
+	const struct hbk_channel *channel = end->channel;
+	struct hbk_queue *queue;
+
+	if (likely(channel->receivers) || channel->receivers_seen == end->receivers_before ||
+	    (end->flags & HBUF_END_STAY))
+		return false;
+	list_for_each_entry(queue, &channel->queues, link)
+		if (queue->kind == HBUF_KIND_NAMED && (queue->by_writer || queue->blocks))
+			return false;
+	return true;
+}
+
+/* Without a key file no receiver can come back, so a wait on this queue would never end. */
+static bool hbk_queue_unreachable(const struct hbk_queue *queue)
+{
+	return queue->channel->pool->channels.key_removed && !queue->receivers;
+}
+
+int hbk_sender_poll(struct hbk_end *end)
+{
+	struct hbk_queue *queue;
+	int ret = HBK_READY;
+
+	if (unlikely(hbk_receivers_gone(end)))
+		return -EPIPE;
+	list_for_each_entry(queue, &end->channel->queues, link) {
+		if (!queue->blocks || queue->count < queue->depth)
+			continue;
+		if (hbk_queue_unreachable(queue))
+			return -EIDRM;
+		ret = -EAGAIN;
+	}
+	return ret;
+}
+
+/* The buffer that @message sends; and in *@ref, for a published one, the sender's reference. */
+static struct hbk_buf *hbk_message_buf(struct hbk_client *client,
+				       const struct hbuf_message *message, struct hbk_ref **ref)
+{
+	struct hbk_buf *buf;
+	u64 start;
+
+	if (!message->handle) {
+		*ref = NULL;
+		buf = hbk_find_private(client, message->offset);
+		return !IS_ERR(buf) && message->len > hbk_buf_size(buf) ? ERR_PTR(-EMSGSIZE) : buf;
+	}
+
+	*ref = hbk_ref_find(client, message->handle);
+	if (IS_ERR(*ref))
+		return ERR_CAST(*ref);
+	buf = (*ref)->buf;
+	start = message->offset - hbk_buf_offset(buf);
+	if (start > hbk_buf_size(buf) || start + message->len > hbk_buf_len(client->pool, buf))
+		return ERR_PTR(-EMSGSIZE);
+	return buf->refs < HBK_MAX_REFS ? buf : ERR_PTR(-EMLINK);
+}
+
+static int hbk_enqueue(struct hbk_context *ctx, struct hbk_end *end, struct hbk_buf *buf,
+		       struct hbk_ref *ref, struct hbuf_message *message)
+{
+	struct hbk_channel *channel = end->channel;
+	struct hbk_queue *queue;
+	struct hbk_ref queued __uninitialized;
+	int ret;
+
+	/* One for each subscriber, the shared queue, the history and the sender. */
+	ret = hbk_check_budget(ctx->pool, ctx->client->writable) ?:
+	      hbk_stock_reserve(&ctx->pool->published.spare_refs, hbk_nr_subscribed(channel) + 3);
+	if (!ret && !ref)
+		ret = hbk_buf_publish(ctx->client, buf, message->len);
+	if (ret)
+		return ret;
+	/* Either way we now have a count of our own, whose end may raise the lender's event. */
+	if (ref)
+		hbk_buf_get(ctx->pool, buf);
+
+	message->handle = buf->handle;
+	end->last_seq = ++channel->seq;
+	queued.buf = buf;
+	queued.tag = message->tag;
+	queued.seq = channel->seq;
+	queued.start = message->offset - hbk_buf_offset(buf);
+	queued.len = message->len;
+	trace_hbuf_send(ctx->client, channel, message->offset, message->len, message->tag);
+	list_for_each_entry(queue, &channel->queues, link)
+		hbk_queue_push(ctx, queue, &queued);
+
+	if (message->flags & HBK_SEND_KEEPS) {
+		ref = ref ?: hbk_ref_get(ctx->client, buf);
+		if (message->flags & HBUF_OPF_LEND)
+			hbk_ref_lend(ref);
+	} else if (ref) {
+		hbk_ref_put(ctx, ref);
+	}
+	hbk_buf_put(ctx, buf);
+	return 0;
+}
+
+/* Returns -EAGAIN if a queue has no room. */
+static int hbk_try_send(struct hbk_context *ctx, struct hbk_end *end, struct hbuf_message *message)
+{
+	struct hbk_ref *ref;
+	struct hbk_buf *buf = hbk_message_buf(ctx->client, message, &ref);
+	int ret;
+
+	if (IS_ERR(buf))
+		return PTR_ERR(buf);
+	ret = hbk_sender_poll(end);
+	return ret < 0 ? ret : hbk_enqueue(ctx, end, buf, ref, message);
+}
+
+/* For a thread that may have been woken to use some room, and will not. */
+static void hbk_pass_room_on(struct hbk_client *client, u32 id)
+{
+	struct hbk_end *end = hbk_end_find(client, id, HBUF_END_SEND);
+
+	if (!IS_ERR(end) && hbk_sender_poll(end) == HBK_READY)
+		hbk_wake_one(&end->channel->room);
+}
+
+/* On success, sets the message's handle. On failure the sender still has the buffer. */
+int hbk_send(struct hbk_context *ctx, u32 id, struct hbuf_message *message)
+{
+	bool waited = false;
+	int ret;
+
+	if ((message->flags & ~HBK_SEND_KEEPS) || message->reserved)
+		return -EINVAL;
+	do {
+		struct hbk_end *end = hbk_end_find(ctx->client, id, HBUF_END_SEND);
+
+		ret = IS_ERR(end) ? PTR_ERR(end) : hbk_try_send(ctx, end, message);
+		if (ret != -EAGAIN)
+			break;
+		waited = true;
+		ret = hbk_wait(ctx, &end->waits, &end->channel->room, 0, ctx->deadline);
+	} while (!ret);
+
+	if (ret && waited)
+		hbk_pass_room_on(ctx->client, id);
+	return ret;
+}
+
+int hbk_op_send(struct hbk_context *ctx, struct hbuf_op *op)
+{
+	struct hbuf_message message = {
+		.handle = op->handle,
+		.offset = op->offset,
+		.tag = op->value,
+		.len = min_t(u64, op->len, U32_MAX),
+		.flags = op->flags & HBK_SEND_KEEPS,
+	};
+	int ret = hbk_send(ctx, op->id, &message);
+
+	op->handle = message.handle;
+	return ret;
+}
+
+/*
+ * The first queue that still has one of the end's messages; NULL if there is none, or an
+ * ERR_PTR() if it never will pass them on. One that may not stall a send does not count.
+ */
+static struct hbk_queue *hbk_unflushed_queue(const struct hbk_end *end)
+{
+	struct hbk_queue *queue, *first = NULL;
+
+	list_for_each_entry(queue, &end->channel->queues, link) {
+		if (!queue->blocks || hbk_queue_passed(queue) >= end->last_seq)
+			continue;
+		if (hbk_receivers_gone(end))
+			return ERR_PTR(-EPIPE);
+		if (hbk_queue_unreachable(queue))
+			return ERR_PTR(-EIDRM);
+		first = first ?: queue;
+	}
+	return first;
+}
+
+int hbk_op_flush(struct hbk_context *ctx, struct hbuf_op *op)
+{
+	int ret;
+
+	do {
+		struct hbk_end *end = hbk_end_find(ctx->client, op->id, HBUF_END_SEND);
+		struct hbk_queue *queue = IS_ERR(end) ? ERR_CAST(end) : hbk_unflushed_queue(end);
+
+		if (IS_ERR_OR_NULL(queue))
+			return PTR_ERR_OR_ZERO(queue);
+		ret = hbk_wait(ctx, &end->waits, &queue->flushers, end->last_seq, ctx->deadline);
+	} while (!ret);
+	return ret;
+}
+
+int hbk_op_receivers(struct hbk_context *ctx, struct hbuf_op *op)
+{
+	int ret;
+
+	do {
+		struct hbk_end *end = hbk_end_find(ctx->client, op->id, HBUF_END_SEND);
+
+		if (IS_ERR(end))
+			return PTR_ERR(end);
+		if (op->len ? end->channel->receivers >= op->len : !end->channel->receivers)
+			return 0;
+		if (op->len && ctx->pool->channels.key_removed)
+			return -EIDRM;
+		/* A receiver that comes wakes those whose counts it reaches. */
+		ret = hbk_wait(ctx, &end->waits, &end->channel->receivers_changed,
+			       op->len ?: U64_MAX, ctx->deadline);
+	} while (!ret);
+	return ret;
+}

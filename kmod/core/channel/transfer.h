@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/* Sending and receiving. */
+#ifndef HBK_TRANSFER_H
+#define HBK_TRANSFER_H
+
+#include "core/channel/end.h"
+
+struct iov_iter;
+
+/*
+ * What a transfer on an end would come to: HBK_READY, -EAGAIN if it would wait, 0 at
+ * the end of the stream, or the error that it would fail with.
+ */
+#define HBK_READY	1
+
+int hbk_sender_poll(struct hbk_end *end);
+int hbk_receiver_poll(struct hbk_end *end);
+
+int hbk_send(struct hbk_context *ctx, u32 id, struct hbuf_message *message);
+int hbk_receive(struct hbk_context *ctx, u32 id, struct iov_iter *to);
+
+int hbk_op_send(struct hbk_context *ctx, struct hbuf_op *op);
+int hbk_op_recv(struct hbk_context *ctx, struct hbuf_op *op);
+int hbk_op_flush(struct hbk_context *ctx, struct hbuf_op *op);
+int hbk_op_receivers(struct hbk_context *ctx, struct hbuf_op *op);
+
+#endif
