@@ -113,8 +113,7 @@ static inline bool hbl_has_room(const struct hbuf_stack *stack)
 static inline bool hbl_push(struct hbuf_cache_map *map, struct hbuf_stack *stack, size_t top,
 			    uint32_t grain)
 {
-	/* An atomic store would cost one more instruction. The store of the top publishes this. */
-	*(volatile uint32_t *)&stack->entries[top] = grain;
+	__atomic_store_n(&stack->entries[top], grain, __ATOMIC_RELAXED);
 	return hbl_set_top(map, stack, top + 1);
 }
 

@@ -57,8 +57,8 @@ static const char *const sentences[] = {
 			  "or raise 'ulimit -v'.",
 	[EMLINK] = "A count is over its limit: use fewer, within the limits that the manual lists.",
 	[ENOLCK] =
-		"RLIMIT_MEMLOCK is too low to register the pool with io_uring: raise 'ulimit -l', "
-		"or go on with unregistered I/O.",
+		"RLIMIT_MEMLOCK is too low to register the pool with io_uring, or to map it under "
+		"mlockall(): raise 'ulimit -l', or go on with unregistered I/O.",
 	[ENXIO] =
 		"No memory provider has that name: use pages, contig or memfd, or load the module "
 		"that has it.",

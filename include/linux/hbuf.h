@@ -52,6 +52,8 @@ int hbuf_sync_for_cpu(const struct hbuf_pin *pin, size_t offset, size_t len);
  *	must replace the mapping's file, which would keep the client alive. Without
  *	VM_MAYWRITE that file must not be writable: remap_file_pages() goes by it.
  *	With no @mmap hbuf maps the pages, which must then suit vm_insert_page().
+ *	hbuf uses the mapping and index of pages that have no mapping, until
+ *	@release. A compound page must lie whole and in order in one segment.
  *
  * All may sleep. Apart from @mmap, calls for one pool are serialised.
  */

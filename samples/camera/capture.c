@@ -152,10 +152,13 @@ void capture(const char *key, const char *device)
 	unsigned int index;
 
 	check(hbuf_pool_open(&pool, key, HBUF_CREATE, &pool_params));
-	check(hbuf_chan_open(&tx, pool, CHANNEL, HBUF_SEND | HBUF_STAY, &chan_params));
+	check(hbuf_sender_open(&tx, pool, CHANNEL,
+			       &(struct hbuf_end_params){ .channel = &chan_params, .stay = true }));
 
 	/* Make the recorder's queue now, so that it can start late. */
-	check(hbuf_subscribe(&recorder, pool, CHANNEL, RECORDER_QUEUE, 0, RECORDER_PARAMS));
+	check(hbuf_receiver_open(&recorder, pool, CHANNEL,
+				 &(struct hbuf_end_params){ .queue_name = RECORDER_QUEUE,
+							    .queue = RECORDER_PARAMS }));
 	hbuf_chan_close(recorder);
 
 	make_ring(pool);

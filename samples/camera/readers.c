@@ -17,11 +17,15 @@ struct reader {
 static struct reader join(const char *key, unsigned int flags, const char *queue,
 			  const struct hbuf_queue_params *params)
 {
+	const struct hbuf_end_params end = { .subscribe = true,
+					     .queue_name = queue,
+					     .queue = params,
+					     .stay = true,
+					     .crashes = true };
 	struct reader reader = {};
 
 	check(hbuf_pool_wait(&reader.pool, key, flags, HBUF_FOREVER));
-	check(hbuf_subscribe(&reader.rx, reader.pool, CHANNEL, queue, HBUF_STAY | HBUF_CRASHES,
-			     params));
+	check(hbuf_receiver_open(&reader.rx, reader.pool, CHANNEL, &end));
 	return reader;
 }
 

@@ -3,12 +3,8 @@
  * What an allocation costs, in instructions, however many pools and types a thread uses.
  * The caches are the same on every back end, and single steps are too slow in a guest.
  */
-#include <signal.h>
-#include <sys/ptrace.h>
-#include <sys/wait.h>
-
 #include "kselftest_harness.h"
-#include "helpers/procs.h"
+#include "helpers/steps.h"
 
 #define PAIRS 16
 
@@ -44,46 +40,21 @@ static void run_traced(const struct load *load)
 			dup_pool(pools[i], 0);
 	}
 	run_pairs(pools, load);
-	CHECK_EQ(0, ptrace(PTRACE_TRACEME, 0, NULL, NULL));
-	raise(SIGSTOP);
+	steps_begin();
 	run_pairs(pools, load);
-	raise(SIGSTOP);
+	steps_end();
 }
 
-static long count_instructions(struct load load)
-{
-	pid_t child = IN_CHILD(run_traced(&load));
-	long count = 0;
-	int status;
-
-	CHECK_EQ(child, waitpid(child, &status, 0));
-	do {
-		CHECK_EQ(0, ptrace(PTRACE_SINGLESTEP, child, NULL, NULL));
-		CHECK_EQ(child, waitpid(child, &status, 0));
-		CHECK(WIFSTOPPED(status));
-		count++;
-	} while (WSTOPSIG(status) == SIGTRAP);
-	CHECK_EQ(SIGSTOP, WSTOPSIG(status));
-	kill_and_reap(child);
-	return count;
-}
-
-#define COST(...) count_instructions((struct load){ __VA_ARGS__ })
+#define COST(...) COUNT_STEPS(run_traced(&(struct load){ __VA_ARGS__ }))
 
 /* Less than one instruction for each pair. */
 #define SLACK (PAIRS - 1)
-
-static bool has_ptrace(void)
-{
-	return !ptrace(PTRACE_CONT, getpid(), NULL, NULL) || errno != ENOSYS;
-}
 
 TEST(cost_is_flat_in_the_number_of_pools)
 {
 	long small, large;
 
-	if (!has_ptrace())
-		SKIP(return, "QEMU's user mode has no ptrace()");
+	NEED_SINGLE_STEPS();
 	small = COST(.pools = 1, .types = 1, .size = 64);
 	large = COST(.pools = 1, .types = 1, .size = MiB(1) + 1);
 	EXPECT_GE(small + SLACK, COST(.pools = 16, .types = 1, .size = 64));
@@ -95,8 +66,7 @@ TEST(cost_is_flat_in_the_number_of_types)
 {
 	long one;
 
-	if (!has_ptrace())
-		SKIP(return, "QEMU's user mode has no ptrace()");
+	NEED_SINGLE_STEPS();
 	one = COST(.pools = 1, .types = 1, .first_type = 1, .size = 64);
 	EXPECT_GE(one + SLACK, COST(.pools = 4, .types = 15, .first_type = 1, .size = 64));
 }

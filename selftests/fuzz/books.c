@@ -72,7 +72,8 @@ static void check_published(struct hbk_buf *buf)
 
 	CHECK(hbk_buf_find(pool, handle) == buf);
 	CHECK_EQ(hbk_buf_offset(buf),
-		 HBUF_SLOT_OFFSET(hbk_slot(&pool->published.table, HBUF_HANDLE_INDEX(buf->handle))->value));
+		 HBUF_SLOT_OFFSET(
+			 hbk_slot(&pool->published.table, HBUF_HANDLE_INDEX(buf->handle))->value));
 	CHECK(hbk_buf_len(pool, buf) <= hbk_buf_size(buf));
 	CHECK(buf->refs);
 	CHECK_EQ(audit.refs[HBUF_HANDLE_INDEX(buf->handle)], buf->refs);
@@ -240,12 +241,14 @@ static void check_client(struct hbk_client *client)
 	CHECK_EQ(held, client->refs.bytes);
 	audit.read_only_bytes += client->writable ? 0 : held;
 
-	hbk_for_each_id(&client->ends, id, end) {
+	hbk_for_each_id(&client->ends, id, end)
+	{
 		audit.ends += !hbk_end_removed(end);
 		ends++;
 	}
 	CHECK_EQ(ends, client->ends.count);
-	hbk_for_each_id(&client->caches, id, cache) {
+	hbk_for_each_id(&client->caches, id, cache)
+	{
 		audit.active_caches += !cache->revoked;
 		caches++;
 	}
@@ -277,8 +280,8 @@ static void check_queue(struct hbk_queue *queue)
 		count_ref(message->buf);
 		bytes += hbk_buf_size(message->buf);
 		CHECK(!message->client && !message->consumer);
-		CHECK_EQ(!queue->blocks &&
-				 !(queue->receivers && list_is_last(&message->link, &queue->messages)),
+		CHECK_EQ(!queue->blocks && !(queue->receivers &&
+					     list_is_last(&message->link, &queue->messages)),
 			 message->droppable);
 		audit.droppable_refs += message->droppable;
 		CHECK(message->start + message->len <= hbk_buf_len(audit.pool, message->buf));
@@ -383,7 +386,8 @@ static void check_parties(const struct parties *parties)
 	CHECK_EQ(pinned, pool->pins.bytes);
 	CHECK_EQ(live + dead + pins, pool->users);
 	CHECK_EQ(audit.read_only_bytes, pool->published.read_only_bytes);
-	CHECK(!pool->config.reader_quota || pool->published.read_only_bytes <= pool->config.reader_quota);
+	CHECK(!pool->config.reader_quota ||
+	      pool->published.read_only_bytes <= pool->config.reader_quota);
 	CHECK_EQ(audit.caches, pool->caches.count);
 	CHECK_EQ(audit.active_caches, length(&pool->caches.active));
 	CHECK_EQ(audit.active_caches, pool->caches.nr_active);
@@ -406,12 +410,12 @@ u64 check_books(const struct parties *parties)
 	check_parties(parties);
 	list_for_each_entry(channel, &pool->channels.list, link)
 		check_channel(channel);
-	hbk_for_each_id(&pool->tables, id, object) {
+	hbk_for_each_id(&pool->tables, id, object)
+	{
 		check_table(id, object);
 		tables++;
 	}
-	hbk_for_each_id(&pool->keyvals, id, object)
-		keyvals++;
+	hbk_for_each_id(&pool->keyvals, id, object) keyvals++;
 	check_heap(&pool->heap);
 	free(audit.refs);
 

@@ -438,11 +438,14 @@ int hbuf_pool_segments(struct hbuf_pool *pool, struct hbuf_segment *segments, un
 HBUF_HOT int hbuf_alloc(struct hbuf_pool *pool, size_t size, void **buf);
 
 /**
- * hbuf_alloc_wait() - hbuf_alloc() that waits for space; waiters are served in order
+ * hbuf_alloc_wait() - hbuf_alloc() that waits for space
  * @pool: a writable client
  * @size: as for hbuf_alloc()
  * @buf: out
  * @deadline: with HBUF_NOWAIT this is hbuf_alloc()
+ *
+ * Waiters are served in order of arrival. An allocation that fits in the meantime
+ * goes ahead, unless such allocations are all that keeps the first waiter waiting.
  */
 int hbuf_alloc_wait(struct hbuf_pool *pool, size_t size, void **buf, uint64_t deadline);
 
@@ -548,6 +551,9 @@ int hbuf_put(struct hbuf_pool *pool, hbuf_handle handle);
  * @pool: a writable client
  * @handle: the buffer; -EBUSY while there is any other reference
  * @buf: out
+ *
+ * A lender whose take fails with -EBUSY gets another HBUF_EVENT_RETURNED. A device
+ * may still be using a dma-buf of the buffer: wait for POLLOUT on one before writing.
  */
 int hbuf_take(struct hbuf_pool *pool, hbuf_handle handle, void **buf);
 
@@ -560,7 +566,9 @@ int hbuf_take(struct hbuf_pool *pool, hbuf_handle handle, void **buf);
  * @flags: HBUF_EXPORT_WRITE; without it the dma-buf is read-only
  *
  * The dma-buf is bound to the memory, not to the handle. It lasts through
- * hbuf_take() and later sends, and the memory is not reused until it has gone.
+ * hbuf_take() and later sends. Exports with the same rights are one dma-buf, and
+ * all exports of a buffer share their fences. The memory is not reused until the
+ * exports have gone and the fences have signalled.
  *
  * Return: a close-on-exec descriptor that the caller owns, or an error.
  */
