@@ -119,7 +119,7 @@ static void hbuf_map_destroy(struct hbuf_map *map)
 	list_del_rcu(&map->in_segment);
 	hbuf_sg_unmap(&map->sg);
 	hbk_record_free(map->sg.budget, map->runs, map->nr_runs * sizeof(*map->runs));
-	hbk_uncharge(map->sg.budget, sizeof(*map));
+	hbk_uncharge(map->sg.budget, hbk_record_cost(sizeof(*map)));
 	kvfree_rcu(map, rcu);
 }
 

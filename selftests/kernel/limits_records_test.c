@@ -70,7 +70,8 @@ static struct hbuf_op resend_op(int fd, int queues, int flags)
 	op.id = MUST(END_OPEN(fd, HBUF_END_SEND | HBUF_END_CONFIG | HBUF_END_STAY, "c",
 			      .config = { flags, HBUF_MAX_DEPTH, .max_queues = HBUF_MAX_QUEUES }));
 	for (int i = 0; i < queues; i++) {
-		struct hbuf_ioc_end_open args = { sizeof(args), HBUF_END_RECV | HBUF_END_SUBSCRIBE,
+		struct hbuf_ioc_end_open args = { .size = sizeof(args),
+						  HBUF_END_RECV | HBUF_END_SUBSCRIBE,
 						  "c" };
 
 		snprintf(args.queue, sizeof(args.queue), "%d", i);
@@ -170,7 +171,7 @@ TEST_F(records, a_death_at_the_limit_loses_no_message)
 {
 	int fd = MUST(CREATE_POOL(.size = KiB(64))), victim = MUST(OBJECT(fd, HBUF_IOC_CLONE));
 	struct hbuf_op send = resend_op(fd, 0, HBUF_CHANF_REDELIVER);
-	struct hbuf_ioc_end_stat stat = { sizeof(stat), send.id };
+	struct hbuf_ioc_end_stat stat = { .size = sizeof(stat), .id = send.id };
 	int rx = MUST(END_OPEN(victim, HBUF_END_RECV, "c")), sent = exhaust(fd, send, 64);
 	static struct hbuf_message messages[HBUF_MAX_BATCH];
 

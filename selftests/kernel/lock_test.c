@@ -34,7 +34,9 @@ static void run_all(int fd, struct hbuf_op *ops)
 /* Returns the receiving end of a queue of its own, with MESSAGES buffers in it. */
 static int fill_queue(int fd, const char queue[HBUF_MAX_NAME])
 {
-	struct hbuf_ioc_end_open args = { sizeof(args), HBUF_END_RECV | HBUF_END_SUBSCRIBE, "c" };
+	struct hbuf_ioc_end_open args = { .size = sizeof(args),
+					  HBUF_END_RECV | HBUF_END_SUBSCRIBE,
+					  "c" };
 	int tx = MUST(END_OPEN(fd, HBUF_END_SEND | HBUF_END_CONFIG, "c",
 			       .config = { HBUF_CHANF_BROADCAST, HBUF_MAX_DEPTH }));
 	static struct hbuf_op ops[BATCH_OPS];
