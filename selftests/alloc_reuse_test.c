@@ -105,7 +105,7 @@ TEST_F(reuse, a_child_has_its_parents_buffers_only_in_a_copy_of_the_pool)
 		ASSERT_EQ(0, hbuf_free(pool, bufs[i]));
 }
 
-TEST_F(reuse, a_released_message_is_free_at_once)
+TEST_F(reuse, released_messages_wait_for_their_sender_and_yield_to_a_shortage)
 {
 	struct hbuf_pool *pool = OPEN_POOL(.size = POOL_SIZE), *other = dup_pool(pool, 0);
 	struct hbuf_chan *tx = open_chan(pool, "c", HBUF_SEND, NULL);
@@ -122,12 +122,36 @@ TEST_F(reuse, a_released_message_is_free_at_once)
 		ASSERT_EQ(0, hbuf_put(other, msg.handle));
 		ASSERT_EQ(0, pool_stats(other).used);
 	}
-	EXPECT_EQ(cached, pool_stats(other).cached);
+	EXPECT_EQ(cached + SIZE, pool_stats(other).cached);
 	EXPECT_EQ(-EALREADY, hbuf_free(pool, buf));
 
 	msg.data = alloc_buf(other, POOL_SIZE);
 	EXPECT_EQ(-ENOSPC, hbuf_alloc(pool, SIZE, &buf));
 	EXPECT_EQ(0, hbuf_free(other, msg.data));
+	hbuf_chan_close(tx);
+	hbuf_chan_close(rx);
+	hbuf_pool_close(other);
+}
+
+TEST_F(reuse, so_do_those_of_a_sender_that_alternates_sizes)
+{
+	struct hbuf_pool *pool = OPEN_POOL(.size = POOL_SIZE), *other = dup_pool(pool, 0);
+	struct hbuf_chan *tx = open_chan(pool, "c", HBUF_SEND, NULL);
+	struct hbuf_chan *rx = open_chan(other, "c", HBUF_RECV, NULL);
+
+	for (int i = 0; i < 300; i++) {
+		size_t size = 64 << i % 3;
+		struct hbuf_msg msg;
+		uint64_t cached;
+
+		ASSERT_EQ(0, hbuf_send(tx, alloc_buf(pool, size), size, i, HBUF_NOWAIT));
+		ASSERT_EQ(1, hbuf_recv(rx, &msg, HBUF_NOWAIT));
+		cached = pool_stats(other).cached;
+		ASSERT_EQ(0, hbuf_put(other, msg.handle));
+		/* Once the refills have grown. */
+		if (i >= 294)
+			EXPECT_EQ(cached + size, pool_stats(other).cached);
+	}
 	hbuf_chan_close(tx);
 	hbuf_chan_close(rx);
 	hbuf_pool_close(other);

@@ -13,9 +13,22 @@
 /* The range is what an mmap offset has room for. */
 #define HBK_MAX_ID	(BIT(HBUF_MMAP_KIND_SHIFT - HBUF_MMAP_ID_SHIFT) - 1)
 
+#define HBK_RECENT_IDS	4
+
+/**
+ * struct hbk_ids - objects of one kind
+ * @objects: by id
+ * @count: their number
+ * @recent: what ids led to last, by id modulo the length. Nearly every operation names an
+ *	id, and searching @objects would add a tenth to its cost.
+ */
 struct hbk_ids {
 	struct xarray objects;
 	u32 count;
+	struct hbk_recent_id {
+		u32 id;
+		void *object;
+	} recent[HBK_RECENT_IDS];
 };
 
 static inline void hbk_ids_init(struct hbk_ids *ids)
@@ -40,6 +53,7 @@ static inline int hbk_id_alloc(struct hbk_budget *budget, struct hbk_ids *ids, u
 		hbk_uncharge(budget, HBK_ID_COST);
 		return ret;
 	}
+	ids->recent[id % HBK_RECENT_IDS] = (struct hbk_recent_id){ id, object };
 	ids->count++;
 	return id;
 }
@@ -47,13 +61,18 @@ static inline int hbk_id_alloc(struct hbk_budget *budget, struct hbk_ids *ids, u
 static inline void hbk_id_free(struct hbk_budget *budget, struct hbk_ids *ids, u32 id)
 {
 	xa_erase(&ids->objects, id);
+	ids->recent[id % HBK_RECENT_IDS] = (struct hbk_recent_id){};
 	ids->count--;
 	hbk_uncharge(budget, HBK_ID_COST);
 }
 
 static inline void *hbk_id_find(struct hbk_ids *ids, u32 id)
 {
-	return xa_load(&ids->objects, id);
+	struct hbk_recent_id *recent = &ids->recent[id % HBK_RECENT_IDS];
+
+	if (unlikely(recent->id != id))
+		*recent = (struct hbk_recent_id){ id, xa_load(&ids->objects, id) };
+	return recent->object;
 }
 
 /* The body may free ids, and drop the pool's lock. */

@@ -45,20 +45,6 @@ void hbk_space_freed(struct hbk_pool *pool)
 	}
 }
 
-static void hbk_count_private(struct hbk_client *client, u32 size)
-{
-	client->private.bytes += size;
-	client->pool->usage.private_bytes += size;
-}
-
-static void hbk_private_add(struct hbk_client *client, struct hbk_buf *buf)
-{
-	buf->state = HBK_BUF_PRIVATE;
-	hlist_add_head(&buf->link, &client->private.list);
-	client->private.count++;
-	hbk_count_private(client, hbk_buf_size(buf));
-}
-
 static void hbk_count_used(struct hbk_pool *pool, struct hbk_buf *buf, u32 size)
 {
 	struct hbk_usage *usage = &pool->usage;
@@ -146,7 +132,8 @@ static int hbk_extend(struct hbk_client *client, struct hbk_buf *buf, u64 len)
 	if (pool->space.gate != HBK_GATE_OPEN || hbk_heap_extend(&pool->heap, buf, &shape))
 		return -ENOSPC;
 	hbk_count_used(pool, buf, more);
-	hbk_count_private(client, more);
+	client->private.bytes += more;
+	pool->usage.private_bytes += more;
 	return 0;
 }
 

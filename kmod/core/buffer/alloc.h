@@ -12,6 +12,7 @@
  * @closed: the client has gone; the last buffer frees the account
  * @waiters: allocations that are over the quota, with their sizes as keys
  * @nr_waiters: those, and any that are awake for a moment
+ * @recycler: the cache that was refilled last, where its buffers go after their last release
  * @droppable: those of its buffers that a shortage may free
  */
 struct hbk_account {
@@ -20,6 +21,7 @@ struct hbk_account {
 	bool closed;
 	struct hbk_waitq waiters;
 	u32 nr_waiters;
+	struct hbk_cache *recycler;
 	struct hbk_droppable droppable;
 };
 
@@ -67,6 +69,15 @@ static __always_inline struct hbk_buf *hbk_find_private(struct hbk_client *clien
 	if (unlikely(buf->state != HBK_BUF_PRIVATE || buf->account != client->account))
 		return ERR_PTR(-EALREADY);
 	return buf;
+}
+
+static inline void hbk_private_add(struct hbk_client *client, struct hbk_buf *buf)
+{
+	buf->state = HBK_BUF_PRIVATE;
+	hlist_add_head(&buf->link, &client->private.list);
+	client->private.count++;
+	client->private.bytes += hbk_buf_size(buf);
+	client->pool->usage.private_bytes += hbk_buf_size(buf);
 }
 
 /* The caller gives @buf another state. */

@@ -14,6 +14,8 @@ static struct hbuf_stack *hbk_stack(struct hbk_cache *cache, u32 nr)
 {
 	size_t at = offsetof(struct hbuf_cache_map, stacks) + nr * sizeof(struct hbuf_stack);
 
+	if (nr >= HBUF_CACHE_STACKS)
+		return &cache->bins[nr - HBUF_CACHE_STACKS].stack;
 	return cache->units[at / HBK_UNIT] + at % HBK_UNIT;
 }
 
@@ -76,7 +78,7 @@ u32 hbk_cache_take_back(struct hbk_cache *cache)
 {
 	u32 steps = HBK_CACHE_STEPS;
 
-	for (u32 nr = 0; nr < HBUF_CACHE_STACKS; nr++) {
+	for (u32 nr = 0; nr < HBK_STACKS; nr++) {
 		u32 top = max_t(u32, hbk_stack_free(cache, nr, cache->floor[nr]), cache->floor[nr]);
 
 		steps += top - cache->floor[nr];
@@ -89,7 +91,7 @@ u32 hbk_cache_take_back(struct hbk_cache *cache)
 /* Only for the cache's own thread, which cannot be halfway through a push or a pop. */
 void hbk_cache_empty(struct hbk_cache *cache)
 {
-	for (u32 nr = 0; nr < HBUF_CACHE_STACKS; nr++) {
+	for (u32 nr = 0; nr < HBK_STACKS; nr++) {
 		if (hbk_stack_free(cache, nr, cache->floor[nr]))
 			WRITE_ONCE(hbk_stack(cache, nr)->top, 0);
 		cache->floor[nr] = 0;
@@ -101,7 +103,7 @@ u32 hbk_cache_count(struct hbk_cache *cache, bool own, struct hbk_cached *cached
 {
 	u32 steps = HBK_CACHE_STEPS;
 
-	for (u32 nr = 0; nr < HBUF_CACHE_STACKS; nr++) {
+	for (u32 nr = 0; nr < HBK_STACKS; nr++) {
 		struct hbuf_stack *stack = hbk_stack(cache, nr);
 		u32 top = hbk_stack_top(stack);
 
@@ -160,6 +162,33 @@ static struct hbk_cache *hbk_op_cache(struct hbk_client *client, const struct hb
 	return cache;
 }
 
+/* The bin for @size, which another size may have to give up. */
+static struct hbk_bin *hbk_bin_get(struct hbk_cache *cache, u32 size)
+{
+	struct hbk_bin *bin = hbk_bin_find(cache, size);
+	u32 nr = cache->next_bin % HBK_BINS;
+
+	if (bin)
+		return bin;
+	cache->next_bin++;
+	hbk_stack_free(cache, HBUF_CACHE_STACKS + nr, 0);
+	cache->bins[nr].stack.top = 0;
+	cache->bins[nr].size = size;
+	return &cache->bins[nr];
+}
+
+/* Moves what a bin has to a stack whose top is @top, up to @wanted. Returns the new top. */
+static u32 hbk_bin_move(struct hbuf_stack *bin, struct hbuf_stack *stack, u32 top, u32 wanted)
+{
+	u32 count = min(bin->top, wanted - min(top, wanted));
+
+	count = array_index_nospec(count, HBUF_STACK_ENTRIES + 1 - top);
+	bin->top -= count;
+	bin->limit = wanted;
+	memcpy(&stack->entries[top], &bin->entries[bin->top], count * sizeof(*bin->entries));
+	return top + count;
+}
+
 int hbk_op_refill(struct hbk_context *ctx, struct hbuf_op *op)
 {
 	struct hbk_cache *cache = hbk_op_cache(ctx->client, op);
@@ -175,7 +204,10 @@ int hbk_op_refill(struct hbk_context *ctx, struct hbuf_op *op)
 		return ret;
 
 	stack = hbk_stack(cache, array_index_nospec(op->index, HBUF_CACHE_STACKS));
-	for (top = hbk_stack_top(stack); top < op->value; top++) {
+	top = hbk_bin_move(&hbk_bin_get(cache, shape.size)->stack, stack, hbk_stack_top(stack),
+			   op->value);
+	ctx->client->account->recycler = cache;
+	for (; top < op->value; top++) {
 		struct hbk_buf *buf = hbk_alloc_private(ctx->client, &shape);
 
 		if (IS_ERR(buf))
@@ -259,6 +291,8 @@ void hbk_cache_destroy(struct hbk_cache *cache, u32 id)
 {
 	struct hbk_pool *pool = cache->client->pool;
 
+	if (cache->client->account->recycler == cache)
+		cache->client->account->recycler = NULL;
 	hbk_id_free(&pool->budget, &cache->client->caches, id);
 	list_del(&cache->link);
 	pool->caches.nr_active -= !cache->revoked;

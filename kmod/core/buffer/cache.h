@@ -10,6 +10,20 @@
 
 #define HBK_CACHE_UNITS	(sizeof(struct hbuf_cache_map) / HBK_UNIT)
 
+/* A cache has a few more stacks than its thread sees. They are numbered after the others. */
+#define HBK_BINS	4
+#define HBK_STACKS	(HBUF_CACHE_STACKS + HBK_BINS)
+
+/**
+ * struct hbk_bin - released messages of one size, for the next refill of that size
+ * @size: of its buffers
+ * @stack: its limit is the most that the last such refill asked for
+ */
+struct hbk_bin {
+	u32 size;
+	struct hbuf_stack stack;
+};
+
 /**
  * struct hbk_cache - the trusted side of one cache
  * @link: in the pool's active or revoking caches; empty once it has been taken back
@@ -20,6 +34,8 @@
  * @type: what refills allocate
  * @revoked: the thread can pop nothing. The mapped word is only a copy.
  * @floor: while @revoked, how much of each stack has been taken back
+ * @next_bin: the one to give to the next new size
+ * @bins: for the sizes that were refilled last
  */
 struct hbk_cache {
 	struct list_head link;
@@ -29,7 +45,9 @@ struct hbk_cache {
 	u64 serial;
 	u8 type;
 	bool revoked;
-	u8 floor[HBUF_CACHE_STACKS];
+	u8 floor[HBK_STACKS];
+	u8 next_bin;
+	struct hbk_bin bins[HBK_BINS];
 };
 
 /**
@@ -53,6 +71,33 @@ struct hbk_cached {
 static inline struct hbk_cache *hbk_cache_find(struct hbk_client *client, u32 id)
 {
 	return hbk_id_find(&client->caches, id);
+}
+
+static inline struct hbk_bin *hbk_bin_find(struct hbk_cache *cache, u32 size)
+{
+	for (struct hbk_bin *bin = cache->bins; bin < cache->bins + HBK_BINS; bin++)
+		if (likely(bin->size == size))
+			return bin;
+	return NULL;
+}
+
+/*
+ * Frees a buffer that has just lost its handle. A sender would have the heap make the like
+ * of it again at once, so it is cached for that sender if there is room and no one waits.
+ * Only the thread may change its own stacks, hence the bins.
+ */
+static __always_inline void hbk_recycle(struct hbk_pool *pool, struct hbk_buf *buf)
+{
+	struct hbk_cache *cache = buf->account->recycler;
+	struct hbk_bin *bin = cache ? hbk_bin_find(cache, hbk_buf_size(buf)) : NULL;
+
+	if (!bin || bin->stack.top >= bin->stack.limit || cache->revoked ||
+	    buf->type != cache->type || buf->pins || hbk_space_wanted(cache->client)) {
+		hbk_free(pool, buf);
+		return;
+	}
+	hbk_private_add(cache->client, buf);
+	bin->stack.entries[bin->stack.top++] = buf->grain;
 }
 
 void hbk_cache_revoke(struct hbk_cache *cache);

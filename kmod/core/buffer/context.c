@@ -11,7 +11,7 @@
 bool hbk_yield(struct hbk_context *ctx, u32 steps)
 {
 	lockdep_assert_held(&ctx->pool->lock);
-	WARN_ON_ONCE(!list_empty(&ctx->released));
+	WARN_ON_ONCE(ctx->released);
 
 	ctx->steps += steps;
 	if (ctx->steps < HBK_YIELD_STEPS)
@@ -40,7 +40,7 @@ int hbk_wait(struct hbk_context *ctx, struct hbk_wait_group *group, struct hbk_w
 	     u64 key, u64 deadline)
 {
 	lockdep_assert_held(&ctx->pool->lock);
-	WARN_ON_ONCE(!list_empty(&ctx->released));
+	WARN_ON_ONCE(ctx->released);
 
 	if (!deadline)
 		return -EAGAIN;

@@ -23,7 +23,7 @@ struct hbk_context {
 	u64 deadline;
 	bool own_events;
 	u32 steps;
-	struct list_head released;
+	struct hbk_buf *released;
 	struct list_head removed_queues;
 };
 
@@ -36,7 +36,7 @@ static inline void hbk_context_lock(struct hbk_context *ctx, struct hbk_pool *po
 	ctx->deadline = deadline;
 	ctx->own_events = false;
 	ctx->steps = 0;
-	INIT_LIST_HEAD(&ctx->released);
+	ctx->released = NULL;
 	INIT_LIST_HEAD(&ctx->removed_queues);
 	hbk_lock(pool);
 }

@@ -1,5 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
-/* Published buffers, and the references to them. */
+/*
+ * Published buffers, and the references to them. What every message needs is inline.
+ *
+ * A buffer's holders are a tree, by client. Of one client's references, the one that it
+ * took by handle comes first, and messages follow, oldest first. So a message counts as
+ * released only once its receiver has put the references that it took on top of it.
+ */
 #ifndef HBK_REF_H
 #define HBK_REF_H
 
@@ -103,21 +109,137 @@ static __always_inline struct hbk_buf *hbk_buf_find(struct hbk_pool *pool, u64 h
 	return ((struct hbk_published *)hbk_slot_side(&pool->published.table, index))->buf;
 }
 
-int hbk_buf_publish(struct hbk_client *client, struct hbk_buf *buf, u32 len);
-void hbk_buf_get(struct hbk_pool *pool, struct hbk_buf *buf);
-void hbk_buf_put(struct hbk_context *ctx, struct hbk_buf *buf);
+void __hbk_buf_get(struct hbk_pool *pool, struct hbk_buf *buf);
+void __hbk_buf_put(struct hbk_pool *pool, struct hbk_buf *buf);
 
-struct hbk_ref *hbk_ref_find(struct hbk_client *client, u64 handle);
+struct hbk_ref *hbk_next_ref(struct hbk_ref *ref);
 struct hbk_ref *hbk_ref_get(struct hbk_client *client, struct hbk_buf *buf);
-void hbk_ref_give(struct hbk_client *client, struct hbk_ref *ref);
 void hbk_ref_lend(struct hbk_ref *ref);
 void hbk_ref_rearm(struct hbk_ref *ref);
 void hbk_ref_put_spare(struct hbk_ref *ref);
-void hbk_ref_free(struct hbk_pool *pool, struct hbk_ref *ref);
 
 int hbk_get(struct hbk_client *client, u64 handle, struct hbuf_op *op);
 
 int hbk_op_publish(struct hbk_context *ctx, struct hbuf_op *op);
 int hbk_op_get(struct hbk_context *ctx, struct hbuf_op *op);
+
+static inline struct hbk_ref *hbk_ref_of(struct rb_node *node)
+{
+	return node ? rb_entry(node, struct hbk_ref, node) : NULL;
+}
+
+/* Gives a private buffer a handle and one count in buf->refs, which the caller must put. */
+static __always_inline int hbk_buf_publish(struct hbk_client *client, struct hbk_buf *buf, u32 len)
+{
+	struct hbk_slots *table = &client->pool->published.table;
+	int index = hbk_slots_reserve_lowest(table);
+
+	lockdep_assert_held(&client->pool->lock);
+	if (unlikely(index < 0))
+		return index;
+
+	((struct hbk_published *)hbk_slot_side(table, index))->buf = buf;
+	buf->handle = hbk_slots_set(table, index, (u64)len << 32 | buf->grain);
+	hbk_private_del(client, buf);
+	buf->holders = RB_ROOT;
+	buf->state = HBK_BUF_PUBLISHED;
+	buf->refs = 1;
+	buf->droppable_refs = 0;
+	return 0;
+}
+
+/* Adds one count to buf->refs. */
+static inline void hbk_buf_get(struct hbk_pool *pool, struct hbk_buf *buf)
+{
+	if (buf->droppable_refs || buf->holders.rb_node)
+		__hbk_buf_get(pool, buf);
+	buf->refs++;
+}
+
+/* Drops one count from buf->refs. After the last, hbk_finish() frees the buffer. */
+static inline void hbk_buf_put(struct hbk_context *ctx, struct hbk_buf *buf)
+{
+	lockdep_assert_held(&ctx->pool->lock);
+	if (!--buf->refs) {
+		buf->next_released = ctx->released;
+		ctx->released = buf;
+	} else if (buf->droppable_refs || buf->holders.rb_node) {
+		__hbk_buf_put(ctx->pool, buf);
+	}
+}
+
+static inline struct hbk_ref *hbk_first_ref(const struct hbk_client *client, struct hbk_buf *buf)
+{
+	struct hbk_ref *first = NULL;
+
+	for (struct rb_node *node = buf->holders.rb_node; node;) {
+		struct hbk_ref *ref = hbk_ref_of(node);
+
+		if (ref->client == client)
+			first = ref;
+		node = client->id <= ref->client->id ? node->rb_left : node->rb_right;
+	}
+	return first;
+}
+
+/*
+ * The reference that @client would put next, or an ERR_PTR(). A loan goes last, so
+ * that a client can lend to its own threads.
+ */
+static __always_inline struct hbk_ref *hbk_ref_find(struct hbk_client *client, u64 handle)
+{
+	struct hbk_buf *buf = hbk_buf_find(client->pool, handle);
+	struct hbk_ref *ref;
+
+	if (IS_ERR(buf))
+		return ERR_CAST(buf);
+	ref = hbk_first_ref(client, buf);
+	if (!ref)
+		return ERR_PTR(-EALREADY);
+	if (unlikely(ref->loan == HBK_LOAN_OUT) && ref->count == 1)
+		return hbk_next_ref(ref) ?: ref;
+	return ref;
+}
+
+/* Gives @client a reference that is on no list, and that already counts in buf->refs. */
+static __always_inline void hbk_ref_give(struct hbk_client *client, struct hbk_ref *ref)
+{
+	struct rb_node **link = &ref->buf->holders.rb_node, *parent = NULL;
+	u32 size = hbk_buf_size(ref->buf);
+
+	while (*link) {
+		u64 id = hbk_ref_of(*link)->client->id;
+
+		parent = *link;
+		if (client->id < id || (client->id == id && !ref->consumer))
+			link = &parent->rb_left;
+		else
+			link = &parent->rb_right;
+	}
+	rb_link_node(&ref->node, parent, link);
+	rb_insert_color(&ref->node, &ref->buf->holders);
+
+	ref->client = client;
+	list_add_tail(&ref->link, &client->refs.list);
+	client->refs.count++;
+	client->refs.bytes += size;
+	if (!client->writable)
+		client->pool->published.read_only_bytes += size;
+}
+
+/* Frees a client's reference, but leaves its count in buf->refs to the caller. */
+static __always_inline void hbk_ref_free(struct hbk_pool *pool, struct hbk_ref *ref)
+{
+	struct hbk_client *client = ref->client;
+	u32 size = hbk_buf_size(ref->buf);
+
+	list_del(&ref->link);
+	rb_erase(&ref->node, &ref->buf->holders);
+	client->refs.count -= ref->count;
+	client->refs.bytes -= size;
+	if (!client->writable)
+		pool->published.read_only_bytes -= size;
+	hbk_stock_put(&pool->published.spare_refs, ref);
+}
 
 #endif

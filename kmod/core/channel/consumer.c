@@ -36,14 +36,14 @@ static bool hbk_holders_finished(const struct hbk_queue *queue)
 }
 
 /* For a consumer that has released its last message, or may now hold some with no end. */
-static void hbk_holder_changed(struct hbk_queue *queue)
+static inline void hbk_holder_changed(struct hbk_queue *queue)
 {
 	if (!queue->channel->senders && queue->retries && !queue->count &&
 	    (!queue->held || hbk_holders_finished(queue)))
 		hbk_queue_check_end(queue);
 }
 
-static void hbk_consumer_free_if_unused(struct hbk_consumer *consumer)
+static inline void hbk_consumer_free_if_unused(struct hbk_consumer *consumer)
 {
 	struct hbk_queue *queue = consumer->queue;
 
@@ -62,11 +62,9 @@ void hbk_consumer_close(struct hbk_consumer *consumer)
 	hbk_consumer_free_if_unused(consumer);
 }
 
-static void hbk_consumer_released(struct hbk_consumer *consumer)
+/* May free it, with a removed queue and its channel. */
+void hbk_consumer_released_all(struct hbk_consumer *consumer)
 {
-	consumer->queue->held--;
-	if (--consumer->held)
-		return;
 	hbk_holder_changed(consumer->queue);
 	hbk_consumer_free_if_unused(consumer);
 }
@@ -107,7 +105,7 @@ void hbk_deliver(struct hbk_consumer *consumer, u32 count)
 	for (u32 i = 0; i < count; i++) {
 		struct hbk_ref *message = hbk_queue_first(queue);
 
-		hbk_queue_unlink(queue, message);
+		hbk_queue_unlink(channel->pool, queue, message);
 		message->consumer = consumer;
 		hbk_ref_give(consumer->client, message);
 		trace_hbuf_receive(consumer, message);
@@ -124,31 +122,6 @@ void hbk_deliver(struct hbk_consumer *consumer, u32 count)
 		hbk_wake_upto(&queue->flushers, hbk_queue_passed(queue));
 	if (unlikely(queue->map || !channel->senders))
 		hbk_queue_check_end(queue);
-}
-
-/* Frees a reference, but leaves its count in buf->refs to the caller. */
-void hbk_ref_end(struct hbk_pool *pool, struct hbk_ref *ref)
-{
-	if (ref->consumer)
-		hbk_consumer_released(ref->consumer);
-	hbk_ref_free(pool, ref);
-}
-
-/* Drops a reference, whatever its count. */
-void hbk_ref_drop(struct hbk_context *ctx, struct hbk_ref *ref)
-{
-	struct hbk_buf *buf = ref->buf;
-
-	hbk_ref_end(ctx->pool, ref);
-	hbk_buf_put(ctx, buf);
-}
-
-void hbk_ref_put(struct hbk_context *ctx, struct hbk_ref *ref)
-{
-	if (ref->count == 1)
-		hbk_ref_drop(ctx, ref);
-	else
-		hbk_ref_put_spare(ref);
 }
 
 /*

@@ -28,10 +28,38 @@ void hbk_consumer_close(struct hbk_consumer *consumer);
 bool hbk_consumer_finished(struct hbk_consumer *consumer);
 void hbk_deliver(struct hbk_consumer *consumer, u32 count);
 void hbk_redeliver_all(struct hbk_context *ctx);
+void hbk_consumer_released_all(struct hbk_consumer *consumer);
 
-/* These take any reference that a client has, whether or not it is a message. */
-void hbk_ref_end(struct hbk_pool *pool, struct hbk_ref *ref);
-void hbk_ref_drop(struct hbk_context *ctx, struct hbk_ref *ref);
-void hbk_ref_put(struct hbk_context *ctx, struct hbk_ref *ref);
+static inline void hbk_consumer_released(struct hbk_consumer *consumer)
+{
+	consumer->queue->held--;
+	if (!--consumer->held)
+		hbk_consumer_released_all(consumer);
+}
+
+/* Frees any reference that a client has, but leaves its count in buf->refs to the caller. */
+static __always_inline void hbk_ref_end(struct hbk_pool *pool, struct hbk_ref *ref)
+{
+	if (ref->consumer)
+		hbk_consumer_released(ref->consumer);
+	hbk_ref_free(pool, ref);
+}
+
+/* Drops such a reference, whatever its count. */
+static __always_inline void hbk_ref_drop(struct hbk_context *ctx, struct hbk_ref *ref)
+{
+	struct hbk_buf *buf = ref->buf;
+
+	hbk_ref_end(ctx->pool, ref);
+	hbk_buf_put(ctx, buf);
+}
+
+static __always_inline void hbk_ref_put(struct hbk_context *ctx, struct hbk_ref *ref)
+{
+	if (likely(ref->count == 1))
+		hbk_ref_drop(ctx, ref);
+	else
+		hbk_ref_put_spare(ref);
+}
 
 #endif

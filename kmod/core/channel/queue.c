@@ -68,22 +68,10 @@ void hbk_queue_free_if_unused(struct hbk_queue *queue)
 	hbk_channel_put(channel);
 }
 
-/* Takes a message out of its queue. It keeps its count in buf->refs. */
-void hbk_queue_unlink(struct hbk_queue *queue, struct hbk_ref *message)
-{
-	if (unlikely(message->droppable))
-		hbk_ref_forbid_drop(queue->channel->pool, message);
-	list_del(&message->link);
-	queue->count--;
-	queue->bytes -= hbk_buf_size(message->buf);
-	if (unlikely(message->redeliveries))
-		queue->requeued--;
-}
-
 static void hbk_queue_discard(struct hbk_context *ctx, struct hbk_queue *queue,
 			      struct hbk_ref *message)
 {
-	hbk_queue_unlink(queue, message);
+	hbk_queue_unlink(ctx->pool, queue, message);
 	hbk_buf_put(ctx, message->buf);
 	hbk_stock_put(&ctx->pool->published.spare_refs, message);
 }
@@ -187,30 +175,13 @@ void hbk_queue_apply_policy(struct hbk_context *ctx, struct hbk_queue *queue)
 	}
 }
 
-/* For a message that has just been linked in. */
-static void hbk_queue_added(struct hbk_queue *queue, struct hbk_ref *message)
+/* For hbk_queue_push(), on a queue that drops. */
+void __hbk_queue_pushed(struct hbk_context *ctx, struct hbk_queue *queue, struct hbk_ref *message)
 {
-	hbk_buf_get(queue->channel->pool, message->buf);
-	queue->count++;
-	queue->bytes += hbk_buf_size(message->buf);
-	if (!queue->blocks)
-		hbk_message_update(queue, message);
-	hbk_wake_one(&queue->readable);
-}
-
-/* Adds a copy of @message, for which a reference must be in stock. */
-void hbk_queue_push(struct hbk_context *ctx, struct hbk_queue *queue, const struct hbk_ref *message)
-{
-	struct hbk_ref *copy = hbk_stock_take(&ctx->pool->published.spare_refs);
-
-	hbk_message_init(copy, message);
-	list_add_tail(&copy->link, &queue->messages);
-	hbk_queue_added(queue, copy);
-	if (!queue->blocks && queue->count > 1) {
-		hbk_message_update(queue, list_prev_entry(copy, link));
-		hbk_queue_trim(ctx, queue);
-	}
-	hbk_queue_update_map(queue);
+	hbk_message_update(queue, message);
+	if (queue->count > 1)
+		hbk_message_update(queue, list_prev_entry(message, link));
+	hbk_queue_trim(ctx, queue);
 }
 
 /* Puts a new @message, which a dead receiver held, at the front. */
@@ -220,7 +191,8 @@ void hbk_queue_requeue(struct hbk_queue *queue, struct hbk_ref *message)
 	queue->requeued++;
 	queue->redelivered++;
 	trace_hbuf_redeliver(queue, message);
-	hbk_queue_added(queue, message);
+	hbk_queue_added(queue->channel->pool, queue, message);
+	hbk_message_update(queue, message);
 	hbk_queue_update_map(queue);
 }
 

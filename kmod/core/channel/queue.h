@@ -3,7 +3,7 @@
 #ifndef HBK_QUEUE_H
 #define HBK_QUEUE_H
 
-#include "core/buffer/ref.h"
+#include "core/buffer/droppable.h"
 
 struct hbk_channel;
 
@@ -75,10 +75,8 @@ void hbk_queue_apply_policy(struct hbk_context *ctx, struct hbk_queue *queue);
 void hbk_queue_check_end(struct hbk_queue *queue);
 void hbk_wake_senders(struct hbk_channel *channel);
 
-void hbk_queue_push(struct hbk_context *ctx, struct hbk_queue *queue,
-		    const struct hbk_ref *message);
+void __hbk_queue_pushed(struct hbk_context *ctx, struct hbk_queue *queue, struct hbk_ref *message);
 void hbk_queue_requeue(struct hbk_queue *queue, struct hbk_ref *message);
-void hbk_queue_unlink(struct hbk_queue *queue, struct hbk_ref *message);
 void hbk_queue_drop(struct hbk_context *ctx, struct hbk_queue *queue, struct hbk_ref *message);
 
 /* Makes @copy a message like @message, that is in no queue yet. */
@@ -95,6 +93,46 @@ static inline void hbk_message_init(struct hbk_ref *copy, const struct hbk_ref *
 	copy->redeliveries = 0;
 	copy->loan = HBK_LOAN_NONE;
 	copy->droppable = false;
+}
+
+/* For a message that has just been linked in. */
+static inline void hbk_queue_added(struct hbk_pool *pool, struct hbk_queue *queue,
+				   struct hbk_ref *message)
+{
+	struct hbk_buf *buf = message->buf;
+
+	hbk_buf_get(pool, buf);
+	queue->count++;
+	queue->bytes += hbk_buf_size(buf);
+	hbk_wake_one(&queue->readable);
+}
+
+/* Adds a copy of @message, for which a reference must be in stock. */
+static __always_inline void hbk_queue_push(struct hbk_context *ctx, struct hbk_queue *queue,
+					   const struct hbk_ref *message)
+{
+	struct hbk_ref *copy = hbk_stock_take(&ctx->pool->published.spare_refs);
+
+	hbk_message_init(copy, message);
+	list_add_tail(&copy->link, &queue->messages);
+	hbk_queue_added(ctx->pool, queue, copy);
+	if (!queue->blocks)
+		__hbk_queue_pushed(ctx, queue, copy);
+	if (queue->map)
+		hbk_queue_update_map(queue);
+}
+
+/* Takes a message out of its queue. It keeps its count in buf->refs. */
+static inline void hbk_queue_unlink(struct hbk_pool *pool, struct hbk_queue *queue,
+				    struct hbk_ref *message)
+{
+	if (unlikely(message->droppable))
+		hbk_ref_forbid_drop(pool, message);
+	list_del(&message->link);
+	queue->count--;
+	queue->bytes -= hbk_buf_size(message->buf);
+	if (unlikely(message->redeliveries))
+		queue->requeued--;
 }
 
 static inline struct hbk_ref *hbk_queue_first(const struct hbk_queue *queue)

@@ -9,7 +9,7 @@
  * As with a pipe, once there have been receivers. A named queue stands in for its own,
  * unless it is a read-only client's that was never allowed to hold the sender up.
  */
-static bool hbk_receivers_gone(const struct hbk_end *end)
+static inline bool hbk_receivers_gone(const struct hbk_end *end)
 {
 	const struct hbk_channel *channel = end->channel;
 	struct hbk_queue *queue;
@@ -29,7 +29,7 @@ static bool hbk_queue_unreachable(const struct hbk_queue *queue)
 	return queue->channel->pool->channels.key_removed && !queue->receivers;
 }
 
-int hbk_sender_poll(struct hbk_end *end)
+static __always_inline int __hbk_sender_poll(struct hbk_end *end)
 {
 	struct hbk_queue *queue;
 	int ret = HBK_READY;
@@ -44,6 +44,11 @@ int hbk_sender_poll(struct hbk_end *end)
 		ret = -EAGAIN;
 	}
 	return ret;
+}
+
+int hbk_sender_poll(struct hbk_end *end)
+{
+	return __hbk_sender_poll(end);
 }
 
 /* The buffer that @message sends; and in *@ref, for a published one, the sender's reference. */
@@ -119,7 +124,7 @@ static int hbk_try_send(struct hbk_context *ctx, struct hbk_end *end, struct hbu
 
 	if (IS_ERR(buf))
 		return PTR_ERR(buf);
-	ret = hbk_sender_poll(end);
+	ret = __hbk_sender_poll(end);
 	return ret < 0 ? ret : hbk_enqueue(ctx, end, buf, ref, message);
 }
 

@@ -41,6 +41,16 @@ struct hbk_op_def {
 	bool quiet;
 };
 
+static int hbk_op_put(struct hbk_context *ctx, struct hbuf_op *op)
+{
+	struct hbk_ref *ref = hbk_ref_find(ctx->client, op->handle);
+
+	if (IS_ERR(ref))
+		return PTR_ERR(ref);
+	hbk_ref_put(ctx, ref);
+	return 0;
+}
+
 static int hbk_op_nop(struct hbk_context *ctx, struct hbuf_op *op)
 {
 	return 0;
@@ -91,7 +101,7 @@ static const struct hbk_op_def hbk_op_defs[] = {
 };
 
 /* Not zero if @op has a flag or a field that @def does not take. */
-static u64 hbk_unused_fields(const struct hbuf_op *op, const struct hbk_op_def *def)
+static __always_inline u64 hbk_unused_fields(const struct hbuf_op *op, const struct hbk_op_def *def)
 {
 	return (op->flags & ~(def->flags | HBUF_OPF_NOWAIT)) |
 	       (def->inputs & IN_ID ? 0 : op->id) |
@@ -102,27 +112,36 @@ static u64 hbk_unused_fields(const struct hbuf_op *op, const struct hbk_op_def *
 	       (def->inputs & IN_VALUE ? 0 : op->value);
 }
 
-static int hbk_run_op(struct hbk_context *ctx, struct hbuf_op *op, u64 deadline)
+static __always_inline int hbk_run_as(u32 code, struct hbk_context *ctx, struct hbuf_op *op)
 {
-	const struct hbk_op_def *def;
-	int ret;
+	const struct hbk_op_def *def = &hbk_op_defs[code];
 
-	if (op->code >= ARRAY_SIZE(hbk_op_defs))
-		return -EOPNOTSUPP;
-	def = &hbk_op_defs[array_index_nospec(op->code, ARRAY_SIZE(hbk_op_defs))];
 	if (unlikely(hbk_unused_fields(op, def)))
 		return -EINVAL;
 	if (unlikely(def->writer && !ctx->client->writable))
 		return -EROFS;
-
-	/* No other thread may get the events that the last operation caused. */
-	if (unlikely(ctx->steps) && op->code != HBUF_OP_NOTICES)
-		hbk_yield(ctx, 0);
-	ctx->deadline = op->flags & HBUF_OPF_NOWAIT ? 0 : deadline;
 	ctx->own_events = !def->quiet;
-	ret = def->run(ctx, op);
-	hbk_finish(ctx);
-	return ret;
+	return def->run(ctx, op);
+}
+
+/* With a constant code the checks fold to a few tests, and the call needs no retpoline. */
+static int hbk_run_op(struct hbk_context *ctx, struct hbuf_op *op)
+{
+	switch (op->code) {
+	case HBUF_OP_PUT:
+		return hbk_run_as(HBUF_OP_PUT, ctx, op);
+	case HBUF_OP_SEND:
+		return hbk_run_as(HBUF_OP_SEND, ctx, op);
+	case HBUF_OP_RECV:
+		return hbk_run_as(HBUF_OP_RECV, ctx, op);
+	case HBUF_OP_TABLE_INSERT:
+		return hbk_run_as(HBUF_OP_TABLE_INSERT, ctx, op);
+	case HBUF_OP_TABLE_REMOVE:
+		return hbk_run_as(HBUF_OP_TABLE_REMOVE, ctx, op);
+	}
+	if (op->code >= ARRAY_SIZE(hbk_op_defs))
+		return -EOPNOTSUPP;
+	return hbk_run_as(array_index_nospec(op->code, ARRAY_SIZE(hbk_op_defs)), ctx, op);
 }
 
 /* An operation as it is copied. */
@@ -198,7 +217,12 @@ static int hbk_run_chunk(struct hbk_client *client, union hbk_op_words *ops,
 	do {
 		struct hbuf_op *op = &ops[ran].op;
 
-		op->result = hbk_run_op(&ctx, op, deadline);
+		/* No other thread may get the events that the last operation caused. */
+		if (unlikely(ctx.steps) && op->code != HBUF_OP_NOTICES)
+			hbk_yield(&ctx, 0);
+		ctx.deadline = op->flags & HBUF_OPF_NOWAIT ? 0 : deadline;
+		op->result = hbk_run_op(&ctx, op);
+		hbk_free_released(&ctx);
 		if (likely(op->result >= 0))
 			continue;
 		if (op->result == -ERESTARTSYS) {

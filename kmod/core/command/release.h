@@ -3,16 +3,39 @@
 #ifndef HBK_RELEASE_H
 #define HBK_RELEASE_H
 
-#include "core/buffer/context.h"
+#include "core/buffer/attr.h"
+#include "core/buffer/cache.h"
+#include "core/buffer/ref.h"
 
 struct hbk_table;
+
+/* For a buffer with no references left. Its handle is stale from here on. */
+static __always_inline void hbk_buf_unpublish(struct hbk_context *ctx, struct hbk_buf *buf)
+{
+	u64 handle = buf->handle;
+
+	hbk_attrs_clear(ctx, &hbk_published_of(ctx->pool, handle)->attrs);
+	hbk_slots_clear(&ctx->pool->published.table, HBUF_HANDLE_INDEX(handle));
+}
+
+/* The part of hbk_finish() that is enough for an operation that removes no queue. */
+static __always_inline void hbk_free_released(struct hbk_context *ctx)
+{
+	while (ctx->released) {
+		struct hbk_buf *buf = ctx->released;
+
+		ctx->released = buf->next_released;
+		hbk_buf_unpublish(ctx, buf);
+		hbk_recycle(ctx->pool, buf);
+	}
+}
 
 void __hbk_finish(struct hbk_context *ctx);
 
 /* Call after each operation. It drops the lock if that removed a queue. */
 static inline void hbk_finish(struct hbk_context *ctx)
 {
-	if (!list_empty(&ctx->released) || !list_empty(&ctx->removed_queues))
+	if (ctx->released || !list_empty(&ctx->removed_queues))
 		__hbk_finish(ctx);
 }
 
@@ -30,8 +53,5 @@ static inline void hbk_context_unlock(struct hbk_context *ctx)
 }
 
 void hbk_table_remove(struct hbk_context *ctx, struct hbk_table *table);
-
-int hbk_op_put(struct hbk_context *ctx, struct hbuf_op *op);
-void hbk_buf_unpublish(struct hbk_context *ctx, struct hbk_buf *buf);
 
 #endif

@@ -111,6 +111,9 @@ static bool hbk_try_drop(struct hbk_context *ctx, u32 size, u64 cached)
 
 	message = hbk_next_to_drop(ctx->pool, shortage.only ? ctx->client->account : NULL);
 	hbk_queue_drop(ctx, message->queue, message);
+	/* The memory is needed, so it must not go to its sender's cache. */
+	if (ctx->released)
+		ctx->released->account->recycler = NULL;
 	hbk_step(ctx);
 	return true;
 }

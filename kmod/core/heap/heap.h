@@ -30,7 +30,7 @@ enum hbk_buf_state {
  * struct hbk_buf - one buffer
  * @link: free: in its block's list. Private: in its owner's.
  * @holders: published: the references that clients have
- * @released: in a context, between its last reference and its free
+ * @next_released: in a context, between its last reference and its free
  * @block: what it was carved from
  * @account: the quota that it is on; for a private buffer, the owner's
  * @handle: while published
@@ -45,7 +45,7 @@ struct hbk_buf {
 	union {
 		struct hlist_node link;
 		struct rb_root holders;
-		struct list_head released;
+		struct hbk_buf *next_released;
 	};
 	struct hbk_block *block;
 	struct hbk_account *account;

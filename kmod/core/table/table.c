@@ -22,7 +22,7 @@ struct hbk_entry {
 	u32 index;
 };
 
-static struct hbk_table *hbk_table_find(struct hbk_pool *pool, u32 id)
+static inline struct hbk_table *hbk_table_find(struct hbk_pool *pool, u32 id)
 {
 	return hbk_id_find(&pool->tables, id);
 }
@@ -66,7 +66,7 @@ int hbk_op_attr(struct hbk_context *ctx, struct hbuf_op *op)
  * Ends an entry that has just left its slot. In that order, a lookup never finds
  * a stale buffer in a table.
  */
-static void hbk_entry_end(struct hbk_context *ctx, struct hbk_entry *entry, u64 value)
+static inline void hbk_entry_end(struct hbk_context *ctx, struct hbk_entry *entry, u64 value)
 {
 	hlist_del_init(&entry->link);
 	hbk_attrs_clear(ctx, &entry->attrs);
@@ -79,7 +79,8 @@ static void hbk_entry_end(struct hbk_context *ctx, struct hbk_entry *entry, u64 
 	}
 }
 
-static void hbk_entry_remove(struct hbk_context *ctx, struct hbk_table *table, u32 index)
+static __always_inline void hbk_entry_remove(struct hbk_context *ctx, struct hbk_table *table,
+					     u32 index)
 {
 	struct hbk_entry *entry = hbk_slot_side(&table->slots, index);
 	u64 value = hbk_slot(&table->slots, index)->value;
