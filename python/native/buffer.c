@@ -187,7 +187,7 @@ static PyObject *buffer_publish(struct buffer *buffer, PyObject *unused)
 	struct memory *memory = buffer_use(buffer, NULL);
 	int ret;
 
-	if (!memory || refuse_copy(memory->resource.parent))
+	if (!memory)
 		return NULL;
 	ret = memory_publish(memory);
 	return ret ? raise_error(ret) : PyLong_FromUnsignedLongLong(memory->handle);

@@ -257,8 +257,7 @@ static PyObject *client_unlink_channel(struct resource *client, PyObject *args)
 {
 	const char *name, *queue;
 
-	if (!PyArg_ParseTuple(args, "sz", &name, &queue) || !resource_use(client) ||
-	    refuse_copy(client))
+	if (!PyArg_ParseTuple(args, "sz", &name, &queue) || !resource_use(client))
 		return NULL;
 	return none_or_error(hbuf_chan_unlink(client->object, name, queue));
 }
@@ -267,7 +266,7 @@ static PyObject *client_unlink_table(struct resource *client, PyObject *args)
 {
 	const char *name;
 
-	if (!PyArg_ParseTuple(args, "s", &name) || !resource_use(client) || refuse_copy(client))
+	if (!PyArg_ParseTuple(args, "s", &name) || !resource_use(client))
 		return NULL;
 	return none_or_error(hbuf_table_unlink(client->object, name));
 }

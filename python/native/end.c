@@ -21,12 +21,14 @@ static void end_destroy(struct resource *end)
 
 /* The object is made before the end: a sender that came and went would end the stream. */
 static PyObject *end_finish(struct resource *end, int ret, struct resource *client,
-			    struct hbuf_chan *chan)
+			    struct hbuf_chan *chan, const char *name, bool receives)
 {
 	if (ret) {
 		Py_DECREF(end);
 		return raise_error(ret);
 	}
+	snprintf(((struct end *)end)->name, sizeof(((struct end *)end)->name), "%s", name);
+	((struct end *)end)->received_in = receives ? fork_depth : 0;
 	resource_adopt(end, client, chan, end_destroy);
 	return &end->base;
 }
@@ -44,10 +46,10 @@ PyObject *client_open_end(struct resource *client, PyObject *args)
 			      to_u32, &params.depth, to_u32, &params.senders, to_u32,
 			      &params.retries, to_u32, &params.max_queues, to_u32, &params.max_held,
 			      to_u32, &params.history) ||
-	    !resource_use(client) || refuse_copy(client) || !(end = object_new(end_type)))
+	    !resource_use(client) || !(end = object_new(end_type)))
 		return NULL;
 	ret = hbuf_chan_open(&chan, client->object, name, flags, given ? &params : NULL);
-	return end_finish(end, ret, client, chan);
+	return end_finish(end, ret, client, chan, name, flags & HBUF_RECV);
 }
 
 PyObject *client_subscribe(struct resource *client, PyObject *args)
@@ -62,10 +64,10 @@ PyObject *client_subscribe(struct resource *client, PyObject *args)
 	if (!PyArg_ParseTuple(args, "szIp(IO&O&O&)", &name, &queue, &flags, &given, &params.flags,
 			      to_u32, &params.depth, to_u32, &params.retries, to_u32,
 			      &params.replay) ||
-	    !resource_use(client) || refuse_copy(client) || !(end = object_new(end_type)))
+	    !resource_use(client) || !(end = object_new(end_type)))
 		return NULL;
 	ret = hbuf_subscribe(&chan, client->object, name, queue, flags, given ? &params : NULL);
-	return end_finish(end, ret, client, chan);
+	return end_finish(end, ret, client, chan, name, true);
 }
 
 static int attempt_send(void *chan, void *msg, uint64_t deadline)
@@ -119,7 +121,7 @@ static PyObject *end_send(struct resource *end, PyObject *args)
 	if (!PyArg_ParseTuple(args, "O!O&OpO&", buffer_type, &buffer, to_u64, &msg.tag, &length,
 			      &keep, to_deadline, &deadline) ||
 	    (length != Py_None && !to_size(length, &len)) || !resource_use(end) ||
-	    refuse_copy(end->parent) || !(memory = buffer_use(buffer, end->parent)))
+	    refuse_lost_send((struct end *)end) || !(memory = buffer_use(buffer, end->parent)))
 		return NULL;
 	if (len > memory->len)
 		return raise_error(-EMSGSIZE);
@@ -151,9 +153,9 @@ static PyObject *end_recv(struct resource *end, PyObject *timeout)
 	PyObject *result;
 	int ret;
 
-	if (!to_deadline(timeout, &deadline) || refuse_copy(end->parent) ||
-	    !(buffer = buffer_new()))
+	if (!to_deadline(timeout, &deadline) || !(buffer = buffer_new()))
 		return NULL;
+	((struct end *)end)->received_in = fork_depth;
 	msg = &buffer->msg;
 	ret = wait_in_turns(end, attempt_recv, msg, deadline, TURN_MS);
 	/* Closing the pool closes its senders too, but that is not how the stream was to end. */
@@ -173,8 +175,6 @@ static PyObject *end_wait(struct resource *end, attempt_fn *attempt, void *args,
 {
 	int ret;
 
-	if (refuse_copy(end->parent))
-		return NULL;
 	ret = wait_in_turns(end, attempt, args, deadline, TURN_MS);
 	resource_settle(end);
 	return none_or_error(ret);
@@ -247,4 +247,4 @@ static PyType_Slot end_slots[] = {
 	{},
 };
 
-PyType_Spec end_spec = { "hbuf._native.End", sizeof(struct resource), 0, SEALED_TYPE, end_slots };
+PyType_Spec end_spec = { "hbuf._native.End", sizeof(struct end), 0, SEALED_TYPE, end_slots };

@@ -9,7 +9,6 @@
  */
 #include "native.h"
 
-#include <linux/hbuf.h>
 #include <pthread.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
@@ -35,17 +34,41 @@ static bool is_shared(const struct resource *client)
 	return hbuf_pool_features(client->object) & HBUF_FEATURE_SHARED;
 }
 
-/*
- * Raises, and returns true, if @client is of a child's copy of an embedded pool.
- * What it sent or stored would reach nobody, and nothing would come for it.
- */
-bool refuse_copy(const struct resource *client)
+static bool receives_here(const struct resource *client, const char *name)
 {
-	if (!client || !((const struct client *)client)->copied)
+	struct resource *child;
+
+	LIST_FOREACH(child, &client->children, sibling) {
+		const struct end *end = (struct end *)child;
+
+		if (Py_IS_TYPE(&child->base, end_type) && end->received_in == fork_depth &&
+		    !strcmp(end->name, name))
+			return true;
+	}
+	return false;
+}
+
+/*
+ * A child of fork() has only a copy of an embedded pool, which serves its own threads. Raises,
+ * and returns true, if none of them receives from the channel: the message would reach nobody.
+ */
+bool refuse_lost_send(struct end *sender)
+{
+	struct resource *own = sender->resource.parent, *client;
+
+	if (!((const struct client *)own)->copied || sender->received_in == fork_depth)
 		return false;
-	raise_error_saying(-EBADF,
-			   "An embedded pool serves one process, and this child of a fork has only "
-			   "a copy: share a pool from Pool.create(), or make one after the fork.");
+	LIST_FOREACH(client, &parentless_resources, sibling) {
+		if (Py_IS_TYPE(&client->base, client_type) &&
+		    hbuf_pool_same(client->object, own->object) &&
+		    receives_here(client, sender->name)) {
+			sender->received_in = fork_depth;
+			return false;
+		}
+	}
+	raise_error_saying(
+		-EBADF, "An embedded pool serves one process, and this child of a fork has only "
+			"a copy: share a pool from Pool.create(), or open a receiver here first.");
 	return true;
 }
 

@@ -14,6 +14,7 @@
 #include <Python.h>
 #include <errno.h>
 #include <hbuf.h>
+#include <linux/hbuf.h>
 #include <sys/queue.h>
 
 LIST_HEAD(resource_list, resource);
@@ -54,6 +55,18 @@ struct client {
 	bool readonly;
 	bool copied;
 	int keeper_fd;
+};
+
+/**
+ * struct end - a struct hbuf_chan
+ * @resource: its parent is the client
+ * @received_in: the fork_depth at which it, or an end of its channel, was last known to receive
+ * @name: its channel's
+ */
+struct end {
+	struct resource resource;
+	unsigned long received_in;
+	char name[HBUF_MAX_NAME];
 };
 
 /**
@@ -152,7 +165,7 @@ PyObject *private_table(PyObject *module, PyObject *args);
 extern unsigned long fork_depth;
 
 int watch_forks(void);
-bool refuse_copy(const struct resource *client);
+bool refuse_lost_send(struct end *sender);
 PyObject *announce_fork(PyObject *module, PyObject *coming);
 
 #endif

@@ -74,8 +74,6 @@ static bool to_value(struct table *table, PyObject *arg, uint64_t *value)
 	struct buffer *buffer;
 	int ret;
 
-	if (refuse_copy(table->resource.parent))
-		return false;
 	if (!table->buffers)
 		return to_u64(arg, value) && resource_use(&table->resource);
 	if (!PyArg_Parse(arg, "O!", buffer_type, &buffer) || !resource_use(&table->resource) ||
@@ -163,8 +161,7 @@ static PyObject *table_remove(struct table *table, PyObject *arg)
 	uint64_t handle, value = 0;
 	int ret = -ESTALE;
 
-	if (!to_u64(arg, &handle) || !resource_use(&table->resource) ||
-	    refuse_copy(table->resource.parent))
+	if (!to_u64(arg, &handle) || !resource_use(&table->resource))
 		return NULL;
 	/* Direct keys stand for pointers, and would make any even number seem to be an entry. */
 	if (!hbuf_key_is_direct(handle))
@@ -179,8 +176,7 @@ static PyObject *table_remove_at(struct table *table, PyObject *arg)
 	uint32_t index;
 	int ret;
 
-	if (!to_u32(arg, &index) || !resource_use(&table->resource) ||
-	    refuse_copy(table->resource.parent))
+	if (!to_u32(arg, &index) || !resource_use(&table->resource))
 		return NULL;
 	ret = hbuf_table_remove_at(table->resource.object, index, table->buffers ? NULL : &value);
 	return word_or_error(ret, &value);

@@ -105,26 +105,25 @@ class Channels(PoolTest):
         self.assertRaises(TypeError, pickle.dumps, self.pool.alloc(1))
         self.assertRaisesRegex(TypeError, "embedded", pickle.dumps, hbuf.Pool.embedded(size="2M"))
 
-    def test_child_cannot_talk_through_an_embedded_pool(self) -> None:
+    def test_child_sends_through_an_embedded_pool_only_to_itself(self) -> None:
         pool = self.enterContext(hbuf.Pool.embedded(size="2M"))
-        channel, table, private = pool.channel("c"), pool.table("t"), hbuf.Table.private()
-        tx, rx, entry, buffer = channel.sender(), channel.receiver(), table.insert(7), pool.alloc(1)
+        channel = pool.channel("c")
+        tx, rx = channel.sender(), channel.receiver()
         tx.send(pool.copy(b"once"))
-        calls: list[Callable[[], object]] = [
-            lambda: tx.send(buffer), lambda: tx.flush(0), lambda: tx.wait_receivers(1, 0),
-            lambda: rx.recv(0), channel.sender, channel.receiver, channel.subscribe, channel.unlink,
-            lambda: pool.dup().channel("new").sender(), buffer.publish, lambda: table.insert(1),
-            lambda: table.set(0, 1), lambda: table.remove(entry), lambda: table.remove_at(0),
-            lambda: pool.buffer_table("b").insert(buffer), lambda: pool.unlink_table("t")]
+
+        def refused(sender: hbuf.Sender, client: hbuf.Pool) -> None:
+            self.assertRaisesRegex(hbuf.ClosedError, "embedded pool.*fork", sender.send,
+                                   client.alloc(1))
 
         def child() -> None:
-            for call in calls:
-                self.assertRaisesRegex(hbuf.ClosedError, "embedded pool.*fork", call)
-            self.assertEqual((table.lookup(entry), len(pool.alloc(3))), (7, 3))
-            private.insert(1)
-            own = hbuf.Pool.embedded(size="2M").channel("c")
-            own.sender().send(own.pool.copy(b"own"))
-            self.assertEqual(bytes(own.receiver().recv(0)), b"own")
+            other = pool.dup()
+            with pool.channel("jobs").receiver():
+                refused(tx, pool)
+                refused(channel.sender(), pool)
+                refused(other.channel("new").sender(), other)
+            with other.channel("c").subscribe() as own:
+                tx.send(pool.copy(b"own"))
+                self.assertEqual(bytes(own.recv(0)), b"own")
 
         self.assert_child_passed(in_child(child))
         self.assertEqual(bytes(rx.recv(0)), b"once")

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import hbuf
-from common import PATIENCE, PoolTest, blocked, in_child, in_thread, until_waiting
+from common import EMBEDDED, PATIENCE, PoolTest, blocked, in_child, in_thread, until_waiting
 
 
 class Waits(PoolTest):
@@ -90,16 +90,15 @@ class Waits(PoolTest):
 
     def test_fork_during_a_wait(self) -> None:
         mine = self.pool.copy(b"both")
-        waiter = self.pool.dup()
-        received = blocked(waiter.channel("test").receiver().recv)
+        received = blocked(self.rx.recv)
 
         def child() -> None:
             self.assertEqual(bytes(mine), b"both")
             mine.close()
             # The thread that waited is not here, and must not hold up a close.
-            clients = self.pool.stats().clients
-            waiter.close()
-            self.assertEqual(self.pool.stats().clients, clients - 1)
+            self.rx.close()
+            self.assertEqual(self.pool.channel("test").sender().stats().receivers,
+                             0 if EMBEDDED else 1)
 
         self.assert_child_passed(in_child(child))
         self.tx.send(mine)
