@@ -2,6 +2,8 @@
 /* One end of a channel. */
 #include "native.h"
 
+#include <stdio.h>
+
 static bool program_failed;
 
 /* The interpreter is about to close what an uncaught exception left open. */
