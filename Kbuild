@@ -2,13 +2,8 @@
 
 obj-m := hbuf.o
 
-hbuf-y := $(addprefix kmod/, \
-	device.o end_file.o hold_file.o key.o memory.o region.o shmem.o user.o)
-hbuf-y += $(addprefix kmod/, contig.o memfd.o pages.o provider.o view.o)
-hbuf-y += $(addprefix kmod/, dma.o dma_map.o export.o resv.o sgmap.o weak_file.o)
-hbuf-y += $(addprefix kmod/, fdinfo.o inspect.o process.o trace.o)
-
-hbuf-y += $(patsubst $(src)/%.c,%.o,$(sort $(wildcard $(src)/kmod/core/*/*.c)))
+hbuf-sources := $(wildcard $(addprefix $(src)/kmod/,*.c */*.c core/*/*.c))
+hbuf-y := $(patsubst $(src)/%.c,%.o,$(sort $(hbuf-sources)))
 
 # The sample modules are built only with HBUF_SAMPLES=m.
 obj-$(HBUF_SAMPLES) += samples/kernel/hbuf_edu.o samples/kernel/hbuf_scatter.o

@@ -19,7 +19,7 @@ struct vm_area_struct;
 /* One device's mappings of pool memory. */
 struct hbuf_dma;
 
-/* A device's hold on one buffer, whose memory is not reused while it lasts. */
+/* A device's pin on one buffer, whose memory is not reused while it lasts. */
 struct hbuf_pin;
 
 struct hbuf_dma *hbuf_dma_create(struct device *dev);

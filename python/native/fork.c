@@ -10,6 +10,7 @@
 #include "native.h"
 
 #include <pthread.h>
+#include <string.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 

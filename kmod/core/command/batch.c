@@ -8,9 +8,8 @@
 #include "core/buffer/copyout.h"
 #include "core/channel/transfer.h"
 #include "core/command/command.h"
-#include "core/command/event.h"
+#include "core/command/ops.h"
 #include "core/command/release.h"
-#include "core/command/shortage.h"
 #include "core/table/table.h"
 
 /* Operations copied in at a time, to the stack, and run under one taking of the lock. */

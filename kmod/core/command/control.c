@@ -9,10 +9,9 @@
 #include "core/command/command.h"
 #include "core/command/inspect.h"
 #include "core/command/interrupt.h"
+#include "core/command/ops.h"
 #include "core/command/release.h"
 #include "core/command/resize.h"
-#include "core/command/shortage.h"
-#include "core/command/stat.h"
 #include "core/table/table.h"
 
 union hbk_args {

@@ -6,7 +6,7 @@
 #include "core/buffer/attr.h"
 #include "core/buffer/copyout.h"
 #include "core/command/command.h"
-#include "core/command/event.h"
+#include "core/command/ops.h"
 #include "core/command/release.h"
 
 static struct hbk_deletion *hbk_next_deletion(struct hbk_events *events, bool own)

@@ -10,9 +10,9 @@
 #include "core/buffer/reclaim.h"
 #include "core/channel/consumer.h"
 #include "core/command/gate.h"
+#include "core/command/ops.h"
 #include "core/command/release.h"
 #include "core/command/resize.h"
-#include "core/command/shortage.h"
 
 /* Where free bytes are enough but lie apart, drop messages only for this share of a request. */
 #define HBK_DROP_SHARE	16

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /* HBUF_IOC_STAT. */
 #include "core/buffer/reclaim.h"
+#include "core/command/ops.h"
 #include "core/command/resize.h"
-#include "core/command/stat.h"
 
 /* A cached buffer can have been counted twice, or been freed since. */
 static u64 hbk_less(u64 figure, u64 cached)

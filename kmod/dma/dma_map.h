@@ -3,8 +3,8 @@
 #ifndef HBUF_DMA_MAP_H
 #define HBUF_DMA_MAP_H
 
-#include "memory.h"
-#include "sgmap.h"
+#include "dma/sgmap.h"
+#include "memory/memory.h"
 
 /**
  * struct hbuf_dma - one device's mappings
@@ -54,7 +54,6 @@ struct hbuf_map {
 struct hbuf_map *hbuf_map_get(struct hbuf_dma *dma, struct hbuf_segment *segment,
 			      struct hbk_budget *budget);
 u32 hbuf_map_find(const struct hbuf_map *map, u32 start, dma_addr_t *addr);
-void hbuf_unmap_segment(struct hbuf_segment *segment);
 void hbuf_unmap_device(struct hbuf_dma *dma);
 
 #endif

@@ -7,8 +7,8 @@
 #include <linux/sched/signal.h>
 #include <linux/shmem_fs.h>
 
-#include "provider.h"
-#include "shmem.h"
+#include "memory/provider.h"
+#include "memory/shmem.h"
 
 #define HBUF_WRITE_SEALS	(F_SEAL_WRITE | F_SEAL_FUTURE_WRITE)
 

@@ -10,8 +10,8 @@
 
 #include "core/channel/transfer.h"
 #include "core/command/command.h"
-#include "fdinfo.h"
-#include "files.h"
+#include "file/fdinfo.h"
+#include "file/files.h"
 
 /* How long a poller that was chosen to act has before the others are woken too. */
 #define HBUF_PASS_ON_MS	10

@@ -3,8 +3,8 @@
 #include <linux/mm.h>
 
 #include "core/base/budget.h"
-#include "memory.h"
-#include "shmem.h"
+#include "memory/memory.h"
+#include "memory/shmem.h"
 
 /* A page, and a bound on its share of two xarrays: the file's and ours. */
 #define HBUF_REGION_PAGE_COST	(PAGE_SIZE + 1280)

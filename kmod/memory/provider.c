@@ -4,7 +4,7 @@
 #include <linux/nospec.h>
 
 #include "core/command/command.h"
-#include "provider.h"
+#include "memory/provider.h"
 
 struct hbuf_registration {
 	struct list_head link;

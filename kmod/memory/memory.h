@@ -5,6 +5,7 @@
 
 #include <linux/mm_types.h>
 
+#include "compat.h"
 #include "core/base/host.h"
 
 /**
@@ -12,13 +13,15 @@
  * @offset: where it starts in the pool
  * @size: its length
  * @pages: all of them, or NULL while it has no memory
- * @maps: the devices that have it mapped; see dma_map.h
+ * @maps: the devices that have it mapped; see dma/dma_map.h
+ * @unmap: set along with the first of those, to end them all
  */
 struct hbuf_segment {
 	u64 offset;
 	u32 size;
 	struct page **pages;
 	struct list_head maps;
+	void (*unmap)(struct hbuf_segment *segment);
 };
 
 struct hbk_memory *hbuf_memory_create(const struct hbuf_pool_config *config, struct file *file,
@@ -27,5 +30,13 @@ struct hbuf_segment *hbuf_memory_segment(struct hbk_memory *memory, u64 offset);
 int hbuf_memory_mmap(struct hbk_memory *memory, struct vm_area_struct *vma);
 
 int hbuf_region_mmap(struct hbk_region *region, struct vm_area_struct *vma);
+
+static inline int hbuf_forbid_writes(struct vm_area_struct *vma)
+{
+	if (vma->vm_flags & VM_WRITE)
+		return -EROFS;
+	vm_flags_clear(vma, VM_MAYWRITE);
+	return 0;
+}
 
 #endif

@@ -2,7 +2,7 @@
 #include <linux/bsearch.h>
 #include <linux/rculist.h>
 
-#include "dma_map.h"
+#include "dma/dma_map.h"
 
 /* Other buffers of the segment are in use meanwhile, so only pinned ranges are ever synced. */
 #define HBUF_MAP_ATTRS	DMA_ATTR_SKIP_CPU_SYNC
@@ -43,6 +43,28 @@ static int hbuf_map_index(struct hbuf_map *map)
 	return 0;
 }
 
+static void hbuf_map_destroy(struct hbuf_map *map)
+{
+	lockdep_assert_held(&hbuf_maps_lock);
+	list_del(&map->in_dma);
+	list_del_rcu(&map->in_segment);
+	hbuf_sg_unmap(&map->sg);
+	hbk_record_free(map->sg.budget, map->runs, map->nr_runs * sizeof(*map->runs));
+	hbk_uncharge(map->sg.budget, hbk_record_cost(sizeof(*map)));
+	kvfree_rcu(map, rcu);
+}
+
+/* Nothing in @segment is pinned, or can be. */
+static void hbuf_unmap_segment(struct hbuf_segment *segment)
+{
+	struct hbuf_map *map, *next;
+
+	mutex_lock(&hbuf_maps_lock);
+	list_for_each_entry_safe(map, next, &segment->maps, in_segment)
+		hbuf_map_destroy(map);
+	mutex_unlock(&hbuf_maps_lock);
+}
+
 static struct hbuf_map *hbuf_map_create(struct hbuf_dma *dma, struct hbuf_segment *segment,
 					struct hbk_budget *budget)
 {
@@ -68,6 +90,7 @@ static struct hbuf_map *hbuf_map_create(struct hbuf_dma *dma, struct hbuf_segmen
 	mutex_lock(&hbuf_maps_lock);
 	list_add(&map->in_dma, &dma->maps);
 	list_add_rcu(&map->in_segment, &segment->maps);
+	segment->unmap = hbuf_unmap_segment;
 	mutex_unlock(&hbuf_maps_lock);
 	return map;
 unmap:
@@ -110,28 +133,6 @@ u32 hbuf_map_find(const struct hbuf_map *map, u32 start, dma_addr_t *addr)
 	run = bsearch(&start, map->runs, map->nr_runs, sizeof(*run), hbuf_run_compare);
 	*addr = run->addr + (start - run->start);
 	return run->len - (start - run->start);
-}
-
-static void hbuf_map_destroy(struct hbuf_map *map)
-{
-	lockdep_assert_held(&hbuf_maps_lock);
-	list_del(&map->in_dma);
-	list_del_rcu(&map->in_segment);
-	hbuf_sg_unmap(&map->sg);
-	hbk_record_free(map->sg.budget, map->runs, map->nr_runs * sizeof(*map->runs));
-	hbk_uncharge(map->sg.budget, hbk_record_cost(sizeof(*map)));
-	kvfree_rcu(map, rcu);
-}
-
-/* Nothing in @segment is pinned, or can be. */
-void hbuf_unmap_segment(struct hbuf_segment *segment)
-{
-	struct hbuf_map *map, *next;
-
-	mutex_lock(&hbuf_maps_lock);
-	list_for_each_entry_safe(map, next, &segment->maps, in_segment)
-		hbuf_map_destroy(map);
-	mutex_unlock(&hbuf_maps_lock);
 }
 
 /* @dma has no pins, and gets no more. */

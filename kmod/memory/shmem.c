@@ -10,7 +10,7 @@
 #include <linux/shmem_fs.h>
 
 #include "compat.h"
-#include "shmem.h"
+#include "memory/shmem.h"
 
 static struct vfsmount *hbuf_mount, *hbuf_sparse_mount;
 

@@ -3,8 +3,8 @@
 #include <linux/pagemap.h>
 #include <linux/sched/signal.h>
 
-#include "provider.h"
-#include "shmem.h"
+#include "memory/provider.h"
+#include "memory/shmem.h"
 
 static void *hbuf_pages_create(const struct hbuf_pool_config *config, struct file *unused)
 {

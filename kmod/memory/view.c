@@ -10,7 +10,7 @@
 #include <linux/pagemap.h>
 
 #include "compat.h"
-#include "view.h"
+#include "memory/view.h"
 
 struct hbuf_view_segment {
 	struct page **pages;

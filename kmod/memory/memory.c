@@ -5,11 +5,10 @@
 #include <linux/mm.h>
 #include <linux/sched/mm.h>
 
-#include "dma_map.h"
-#include "memory.h"
-#include "provider.h"
-#include "user.h"
-#include "view.h"
+#include "memory/memory.h"
+#include "memory/provider.h"
+#include "memory/user.h"
+#include "memory/view.h"
 
 /**
  * struct hbk_memory - a pool's data
@@ -185,7 +184,8 @@ void hbk_memory_release(struct hbk_memory *memory, u32 nr, u64 offset, u32 size)
 {
 	struct hbuf_segment *segment = &memory->segments[nr];
 
-	hbuf_unmap_segment(segment);
+	if (segment->unmap)
+		segment->unmap(segment);
 	if (memory->view)
 		hbuf_view_hide(memory->view, offset, size);
 	memory->provider->release(memory->state, offset, size, segment->pages);

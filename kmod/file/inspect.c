@@ -6,8 +6,8 @@
 
 #include "core/command/command.h"
 #include "core/command/inspect.h"
-#include "inspect.h"
-#include "key.h"
+#include "file/inspect.h"
+#include "file/key.h"
 
 static int hbuf_inspect_key(const struct hbuf_ioc_inspect *args)
 {

@@ -8,11 +8,13 @@
 #include "compat.h"
 #include "core/command/command.h"
 
+int hbuf_device_register(void);
+void hbuf_device_unregister(void);
+
 struct hbk_client *hbuf_client_of(struct file *file);
 
 int hbuf_end_fd(struct hbk_client *client, u64 id);
 int hbuf_hold_fd(struct hbk_client *client);
-int hbuf_export_fd(struct hbk_client *client, u64 handle, bool writable);
 
 /* Copies in a struct hbuf_ioc_object that may have @flags and no others. */
 static inline int hbuf_copy_object(struct hbuf_ioc_object *args, const void __user *arg, u32 flags)
@@ -34,14 +36,6 @@ static inline void hbuf_file_make_stream(struct file *file)
 {
 	stream_open(file_inode(file), file);
 	file->f_mode |= FMODE_NOWAIT;
-}
-
-static inline int hbuf_forbid_writes(struct vm_area_struct *vma)
-{
-	if (vma->vm_flags & VM_WRITE)
-		return -EROFS;
-	vm_flags_clear(vma, VM_MAYWRITE);
-	return 0;
 }
 
 #endif

@@ -3,7 +3,7 @@
 #include <linux/gfp.h>
 #include <linux/mm.h>
 
-#include "provider.h"
+#include "memory/provider.h"
 
 struct hbuf_contig {
 	gfp_t gfp;

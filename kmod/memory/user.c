@@ -9,7 +9,7 @@
 
 #include "compat.h"
 #include "core/base/host.h"
-#include "user.h"
+#include "memory/user.h"
 
 /* hbuf_users_lock guards all but @record_bytes, which changes under pools' locks. */
 struct hbk_user {

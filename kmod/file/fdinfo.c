@@ -2,7 +2,7 @@
 #include <linux/string_helpers.h>
 
 #include "core/command/inspect.h"
-#include "fdinfo.h"
+#include "file/fdinfo.h"
 
 static void hbuf_show_number(struct seq_file *m, const char *label, u64 number)
 {

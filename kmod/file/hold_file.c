@@ -7,8 +7,8 @@
 #include <linux/module.h>
 
 #include "core/command/command.h"
-#include "fdinfo.h"
-#include "files.h"
+#include "file/fdinfo.h"
+#include "file/files.h"
 
 static long hbuf_hold_ioctl(struct file *file, unsigned int cmd, unsigned long arg)
 {

@@ -8,7 +8,7 @@
  * Whoever has the file can remove the lock sooner, which only clears the pointer.
  */
 #include "compat.h"
-#include "weak_file.h"
+#include "dma/weak_file.h"
 
 static void hbuf_weak_file_clear(struct file_lock *flock)
 {

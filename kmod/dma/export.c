@@ -8,11 +8,11 @@
 
 #include "compat.h"
 #include "core/command/pin.h"
-#include "files.h"
-#include "memory.h"
-#include "resv.h"
-#include "sgmap.h"
-#include "weak_file.h"
+#include "dma/dma.h"
+#include "dma/resv.h"
+#include "dma/sgmap.h"
+#include "dma/weak_file.h"
+#include "memory/memory.h"
 
 /**
  * struct hbuf_export - a dma-buf's private data

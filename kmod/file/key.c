@@ -8,9 +8,9 @@
 #include <linux/workqueue.h>
 
 #include "core/command/command.h"
-#include "key.h"
-#include "memory.h"
-#include "provider.h"
+#include "file/key.h"
+#include "memory/memory.h"
+#include "memory/provider.h"
 
 #define HBUF_ATTACH_FLAGS \
 	(HBUF_ATTACH_CREATE | HBUF_ATTACH_EXCL | HBUF_ATTACH_RDONLY | HBUF_ATTACH_MATCH | \

@@ -9,14 +9,12 @@
 
 #include "compat.h"
 #include "core/command/command.h"
-#include "dma.h"
-#include "fdinfo.h"
-#include "files.h"
-#include "inspect.h"
-#include "key.h"
-#include "memory.h"
-#include "shmem.h"
-#include "user.h"
+#include "dma/dma.h"
+#include "file/fdinfo.h"
+#include "file/files.h"
+#include "file/inspect.h"
+#include "file/key.h"
+#include "memory/memory.h"
 
 /**
  * struct hbuf_client_file - what a client's descriptor shares with its weak ones
@@ -457,35 +455,12 @@ static struct miscdevice hbuf_device = {
 	.mode = 0660,
 };
 
-static int __init hbuf_init(void)
+int hbuf_device_register(void)
 {
-	int ret;
-
-	hbuf_users_init();
-	ret = hbuf_shmem_init();
-	if (ret)
-		return ret;
-	ret = hbuf_dma_init();
-	if (ret)
-		goto exit_shmem;
-	ret = misc_register(&hbuf_device);
-	if (!ret)
-		return 0;
-
-	hbuf_dma_exit();
-exit_shmem:
-	hbuf_shmem_exit();
-	return ret;
+	return misc_register(&hbuf_device);
 }
-module_init(hbuf_init);
 
-static void __exit hbuf_exit(void)
+void hbuf_device_unregister(void)
 {
 	misc_deregister(&hbuf_device);
-	hbuf_dma_exit();
-	hbuf_shmem_exit();
 }
-module_exit(hbuf_exit);
-
-MODULE_DESCRIPTION("Zero-copy buffers for processes and devices");
-MODULE_LICENSE("Dual MIT/GPL");

@@ -11,7 +11,7 @@
 
 #include "compat.h"
 #include "core/base/base.h"
-#include "sgmap.h"
+#include "dma/sgmap.h"
 
 /*
  * A platform's own operations bounce by rules that a module cannot see: Xen's, for

@@ -1,18 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
-/* The API for drivers: from a client's descriptor and a handle to DMA addresses. */
+/* The API for drivers: from a client and a handle to DMA addresses. */
 #include <linux/device.h>
 #include <linux/dma-mapping.h>
-#include <linux/file.h>
 #include <linux/wait_bit.h>
 #include <linux/workqueue.h>
 
 #include "core/command/pin.h"
-#include "dma.h"
-#include "dma_map.h"
-#include "files.h"
+#include "dma/dma.h"
+#include "dma/dma_map.h"
 
 /**
- * struct hbuf_pin - a device's hold on one buffer
+ * struct hbuf_pin - keeps one buffer for a device
  * @core: keeps the buffer, and so @segment
  * @segment: where the buffer lies
  * @map: that segment for the device, which counts this pin
@@ -78,25 +76,6 @@ void hbuf_dma_destroy(struct hbuf_dma *dma)
 }
 EXPORT_SYMBOL_GPL(hbuf_dma_destroy);
 
-static int hbuf_pin_handle(struct hbk_pin *pin, int fd, u64 handle, bool write)
-{
-	struct file *file = fget(fd);
-	struct hbk_client *client;
-	int ret;
-
-	if (!file)
-		return -EBADF;
-	client = hbuf_client_of(file);
-	if (IS_ERR(client))
-		ret = PTR_ERR(client);
-	else if (!(client->pool->caps & HBUF_CAP_DMA))
-		ret = -EOPNOTSUPP;
-	else
-		ret = hbk_pin(pin, client, handle, write);
-	fput(file);
-	return ret;
-}
-
 static int hbuf_pin_map(struct hbuf_pin *pin, struct hbuf_dma *dma)
 {
 	pin->segment = hbuf_memory_segment(pin->core.pool->memory, pin->core.offset);
@@ -111,29 +90,17 @@ static int hbuf_pin_map(struct hbuf_pin *pin, struct hbuf_dma *dma)
 	return 0;
 }
 
-/**
- * hbuf_pin() - hold a buffer for a device, and map it if its segment is not yet
- * @dma: the device
- * @fd: a client's descriptor in the calling process
- * @handle: a buffer to which that client has a reference
- * @dir: any but DMA_TO_DEVICE needs a writable client
- *
- * The pin outlasts the reference, the client and its process.
- *
- * Context: the process that has @fd; may sleep.
- * Return: the pin, or an ERR_PTR(): -EBADF if @fd is no client, -ERANGE if the
- * memory might be bounced for the device, -EDOM if that is not coherent
- * and the buffer shares a cache line; the rest as in <uapi/linux/hbuf.h>.
- */
-struct hbuf_pin *hbuf_pin(struct hbuf_dma *dma, int fd, u64 handle, enum dma_data_direction dir)
+/* hbuf_pin(), once the descriptor has led to a client. */
+struct hbuf_pin *hbuf_pin_for(struct hbuf_dma *dma, struct hbk_client *client, u64 handle,
+			      enum dma_data_direction dir)
 {
 	struct hbuf_pin *pin;
 	struct hbk_pin core;
 	int ret;
 
-	if (!valid_dma_direction(dir))
-		return ERR_PTR(-EINVAL);
-	ret = hbuf_pin_handle(&core, fd, handle, dir != DMA_TO_DEVICE);
+	if (!(client->pool->caps & HBUF_CAP_DMA))
+		return ERR_PTR(-EOPNOTSUPP);
+	ret = hbk_pin(&core, client, handle, dir != DMA_TO_DEVICE);
 	if (ret)
 		return ERR_PTR(ret);
 	pin = hbk_record_zalloc(&core.pool->budget, sizeof(*pin));
@@ -155,7 +122,6 @@ unpin:
 	hbk_unpin(&core);
 	return ERR_PTR(ret);
 }
-EXPORT_SYMBOL_GPL(hbuf_pin);
 
 /**
  * hbuf_unpin() - release a pin, once the device has finished with the buffer

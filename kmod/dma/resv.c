@@ -5,8 +5,8 @@
  */
 #include <linux/module.h>
 
-#include "dma.h"
-#include "resv.h"
+#include "dma/dma.h"
+#include "dma/resv.h"
 
 /* Nothing is allocated or waited for under the lock, which all pools share. */
 static DEFINE_MUTEX(hbuf_resvs_lock);
