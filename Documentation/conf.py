@@ -13,7 +13,7 @@ html_show_copyright = False
 
 man_make_section_directory = True
 man_pages = [
-    ("api", "libhbuf", "pass buffers between processes with no copy", "", 3),
-    ("abi", "hbuf", "the device behind libhbuf", "", 4),
-    ("concepts", "hbuf", "pools, buffers, handles and channels", "", 7),
+    ("reference/api", "libhbuf", "pass buffers between processes with no copy", "", 3),
+    ("reference/abi", "hbuf", "the device behind libhbuf", "", 4),
+    ("start/concepts", "hbuf", "pools, buffers, handles and channels", "", 7),
 ]

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
 /*
  * hbuf for other modules: DMA to and from pool buffers, and providers of pool
- * memory. Documentation/drivers.rst walks through both.
+ * memory. Documentation/guides/drivers.rst walks through both.
  */
 #ifndef _LINUX_HBUF_H
 #define _LINUX_HBUF_H

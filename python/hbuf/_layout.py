@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""Where a batch's arrays lie in its message. Documentation/python.rst gives the format.
+"""Where a batch's arrays lie in its message. Documentation/guides/python.rst gives the format.
 
 Offsets are worked out and never read, so no message can make two arrays overlap.
 """

@@ -114,7 +114,7 @@ the_man_pages_are_found()
 python_runs_the_tutorial_and_sends_a_batch()
 {
 	as hbuf-member <<-'EOF'
-		sed -n '/code-block:: python/,/^Kill/s/^   //p' /usr/share/doc/hbuf/tutorial.rst >try.py
+		sed -n '/code-block:: python/,/^Kill/s/^   //p' /usr/share/doc/hbuf/start/tutorial.rst >try.py
 		cat >>try.py <<END
 		assert hbuf.__file__.startswith("/usr/lib/python3/dist-packages/")
 		print(numpy.fromfile("input", numpy.uint8).sum())

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: (GPL-2.0-only WITH Linux-syscall-note) OR MIT */
 /*
- * The ABI of /dev/hbuf. Documentation/abi.rst walks through it; most programs
+ * The ABI of /dev/hbuf. Documentation/reference/abi.rst walks through it; most programs
  * want <hbuf.h> instead.
  *
  * Layouts are the same on 32 and 64 bits. Unknown flags, and fields that a
