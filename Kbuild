@@ -10,11 +10,11 @@ obj-$(HBUF_SAMPLES) += samples/kernel/hbuf_edu.o samples/kernel/hbuf_scatter.o
 obj-$(HBUF_SAMPLES) += tools/bench/kernel/hbuf_bench_idr.o
 
 # For the tests of devices that bounce.
-obj-$(HBUF_SAMPLES) += $(patsubst $(src)/%.c,%.o,$(wildcard $(src)/selftests/runner/hbuf_bounce.c))
+obj-$(HBUF_SAMPLES) += $(patsubst $(src)/%.c,%.o,$(wildcard $(src)/selftests/modules/hbuf_bounce.c))
 
 # For the tests of the debug kernel's checkers.
 ifdef CONFIG_KASAN
-obj-$(HBUF_SAMPLES) += $(patsubst $(src)/%.c,%.o,$(wildcard $(src)/selftests/runner/hbuf_faulty.c))
+obj-$(HBUF_SAMPLES) += $(patsubst $(src)/%.c,%.o,$(wildcard $(src)/selftests/modules/hbuf_faulty.c))
 endif
 
 ccflags-y := -I$(src)/include -I$(src)/include/uapi -I$(src)/kmod

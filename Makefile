@@ -47,60 +47,66 @@ MAKEFLAGS += --no-builtin-rules --no-print-directory
 .NOTPARALLEL:
 
 all:
-	@tools/build-user lib ctl samples
-	@tools/build-module --if-possible --output build/hbuf.ko
+	@tools/build/user lib ctl samples
+	@tools/build/module --if-possible --output build/hbuf.ko
 
 lib samples selftests:
-	@tools/build-user $@
+	@tools/build/user $@
 
 .PHONY: ctl
 ctl:
-	@tools/need-packages build
-	@tools/build-user ctl
+	@tools/build/need-packages build
+	@tools/build/user ctl
 
 python:
-	@tools/need-packages build python
-	@tools/build-user python
+	@tools/build/need-packages build python
+	@tools/build/user python
 
 .PHONY: test-torch bench-python
 test-torch:
-	@tools/test-torch
+	@tools/test/torch
 
 bench-python:
 	@tools/bench/run-python
 
 module:
-	@tools/build-module --output build/hbuf.ko
+	@tools/build/module --output build/hbuf.ko
 
 demo:
 	@tools/demo
 
 test:
-	@tools/test
+	@tools/test/run
 
 coverage:
-	@tools/coverage
+	@tools/test/coverage
 
 .PHONY: fuzz stress
 fuzz stress:
-	@tools/$@
+	@tools/test/$@
 
 bench:
 	@tools/bench/run
 
 vm:
-	@tools/need-packages build module vm
-	@tools/build-user lib ctl samples
-	@tools/vm
+	@tools/build/need-packages build module vm
+	@tools/build/user lib ctl samples
+	@tools/vm/run
 
-install deb docs test-install:
-	@tools/$@
+install deb:
+	@tools/package/$@
+
+docs:
+	@tools/build/docs
+
+test-install:
+	@tools/test/install
 
 lint:
-	@tools/lint
+	@tools/lint/run
 
 format:
-	@tools/lint format
+	@tools/lint/run format
 
 clean:
 	rm -rf build

@@ -5,8 +5,8 @@
 # The extension keeps to Python's stable ABI and has the library linked in, so the
 # directory can be copied to wherever any Python from 3.11 on will find it.
 
-PYTHON_SRCS := $(wildcard python/native/*.c)
-PYTHON_FILES := $(wildcard python/hbuf/*.py python/hbuf/*.pyi python/hbuf/py.typed)
+PYTHON_SRCS := $(wildcard bindings/python/native/*.c)
+PYTHON_FILES := $(patsubst bindings/%,%,$(wildcard $(addprefix bindings/python/hbuf/,*.py *.pyi py.typed)))
 PYTHON_INCLUDE ?= $(dir $(lastword $(sort $(wildcard /usr/include/python3*/Python.h))))
 PYTHON_FLAGS := $(addprefix -isystem ,$(PYTHON_INCLUDE)) -fvisibility=hidden
 EXTENSION_FLAGS := -shared -Wl,--exclude-libs,ALL,-z,nodelete -luring
@@ -26,7 +26,7 @@ define python_rules
 $2/python/hbuf/_native.abi3.so: $(call objects,$(PYTHON_SRCS),$1) $2/lib/libhbuf.a
 	$$(call step,LD) $$(call link,$1,$$(EXTENSION_FLAGS))
 
-$(addprefix $2/,$(PYTHON_FILES)): $2/%: %
+$(addprefix $2/,$(PYTHON_FILES)): $2/%: bindings/%
 	@mkdir -p $$(@D) && cp $$< $$@
 endef
 

@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: MIT
 #
-# Compiles and links everything in userspace. Run it through tools/build-user,
+# Compiles and links everything in userspace. Run it through tools/build/user,
 # which holds the lock.
 #
 # Each variant is a whole tree of lib/, samples/, selftests/ and obj/. The plain
@@ -37,8 +37,8 @@ CAMERA_SRCS := $(wildcard samples/camera/*.c)
 # The compiler gives a path only for a library that it can find.
 UCX_SRCS := $(if $(filter /%,$(shell $(CC) -print-file-name=libucp.so)),$(wildcard samples/ucx/*.c))
 HELPER_SRCS := $(wildcard selftests/helpers/*.c)
-TEST_SRCS := $(wildcard $(addsuffix /*_test.c,selftests selftests/core selftests/kernel))
-TEST_SRCS += selftests/harness_leaks.c
+TEST_SRCS := $(wildcard $(patsubst %,selftests/%/*_test.c,api/* core kernel/*))
+TEST_SRCS += selftests/runner/harness_leaks.c
 FUZZ_SRCS := $(wildcard selftests/fuzz/*.c)
 ENGINE_FUZZER_SRCS := $(addprefix selftests/fuzz/,engine.c books.c host.c)
 SRCS := $(LIB_SRCS) $(SAMPLE_SRCS) $(DEMO_SRCS) $(CAMERA_SRCS) $(HELPER_SRCS) $(TEST_SRCS)
@@ -49,7 +49,7 @@ SRCS += $(UCX_SRCS)
 source_flags = $(BASE_FLAGS) \
 	$(if $(filter ulib/embedded/% kmod/% selftests/core/% $(ENGINE_FUZZER_SRCS),$1), \
 		$(SHIM_FLAGS),$(API_FLAGS)) \
-	$(if $(filter python/%,$1),$(PYTHON_FLAGS)) \
+	$(if $(filter bindings/python/%,$1),$(PYTHON_FLAGS)) \
 	$(if $(filter selftests/%,$1),$(TEST_FLAGS) $(test_flags.$2))
 
 # $(call compiler,VARIANT)

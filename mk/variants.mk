@@ -2,7 +2,7 @@
 #
 # The variants for other architectures, and for coverage. A part of mk/user.mk.
 #
-# tools/build-user finds LIBRARIES_<architecture>, with their liburing and zlib.
+# tools/build/user finds LIBRARIES_<architecture>, with their liburing and zlib.
 
 VARIANTS += 32bit arm64 gcov
 

@@ -69,7 +69,7 @@ harness_dir()
 {
 	local source
 
-	source=$("$TOOLS/cache" source) && echo "$source/tools/testing/selftests"
+	source=$("$TOOLS/build/cache" source) && echo "$source/tools/testing/selftests"
 }
 
 # seconds DEFAULT prints the time limit in force, where 0 is none.

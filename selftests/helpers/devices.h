@@ -5,7 +5,7 @@
 
 #include "procs.h"
 
-/* Where tools/vm puts QEMU's edu device. */
+/* Where tools/vm/run puts QEMU's edu device. */
 #define EDU_ADDRESS "0000:00:10.0"
 #define EDU_SYSFS "/sys/bus/pci/devices/" EDU_ADDRESS
 

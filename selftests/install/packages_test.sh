@@ -2,7 +2,7 @@
 # SPDX-License-Identifier: MIT
 #
 # Installs the packages in $HBUF_DEBS, and uses them as the manual tells a new
-# user to. $HBUF_HEADERS is the kernel's build tree. tools/test-install runs this.
+# user to. $HBUF_HEADERS is the kernel's build tree. tools/test/install runs this.
 
 # shellcheck source=selftests/install/steps.sh
 . "$(dirname -- "$0")/steps.sh"

@@ -31,7 +31,7 @@ expect()
 
 guest()
 {
-	HBUF_CMD=$1 "$TOOLS/vm"
+	HBUF_CMD=$1 "$TOOLS/vm/run"
 }
 
 finish()

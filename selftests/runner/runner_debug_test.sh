@@ -7,8 +7,8 @@
 set -u
 # shellcheck source=tools/common.sh
 . "$(dirname -- "$0")/../../tools/common.sh"
-# shellcheck source=tools/kernels.sh
-. "$TOOLS/kernels.sh"
+# shellcheck source=tools/vm/kernels.sh
+. "$TOOLS/vm/kernels.sh"
 # shellcheck source=selftests/runner/expect.sh
 . "$TOP/selftests/runner/expect.sh"
 
@@ -18,7 +18,7 @@ export HBUF_KERNEL=debug
 commit()
 {
 	guest "for fault in $*; do
-		insmod ${BUILD@Q}/kmod/debug/selftests/runner/hbuf_faulty.ko fault=\$fault &&
+		insmod ${BUILD@Q}/kmod/debug/selftests/modules/hbuf_faulty.ko fault=\$fault &&
 			rmmod hbuf_faulty
 	done; dmesg" >"$work/dmesg"
 }

@@ -7,10 +7,10 @@
 set -u
 # shellcheck source=tools/common.sh
 . "$(dirname -- "$0")/../../tools/common.sh"
-# shellcheck source=tools/tally.sh
-. "$TOOLS/tally.sh"
-# shellcheck source=tools/jobs.sh
-. "$TOOLS/jobs.sh"
+# shellcheck source=tools/test/tally.sh
+. "$TOOLS/test/tally.sh"
+# shellcheck source=tools/test/jobs.sh
+. "$TOOLS/test/jobs.sh"
 # shellcheck source=selftests/runner/expect.sh
 . "$TOP/selftests/runner/expect.sh"
 
@@ -19,7 +19,7 @@ judged()
 {
 	printf '#!/bin/bash\n%s\n' "$1" >"$work/fake_test"
 	chmod +x "$work/fake_test"
-	tally fake "$TOOLS/run-programs" 2 "$work/fake_test"
+	tally fake "$TOOLS/test/run-programs" 2 "$work/fake_test"
 	summarize
 }
 
@@ -38,7 +38,7 @@ side_by_side()
 		i=$((i + 1))
 		printf '#!/bin/bash\n%s\n' "$body" >"$work/job$i"
 		chmod +x "$work/job$i"
-		add_job "place$i" "$work/job$i.log" "$TOOLS/run-programs" 60 "$work/job$i"
+		add_job "place$i" "$work/job$i.log" "$TOOLS/test/run-programs" 60 "$work/job$i"
 	done
 	run_jobs 2
 	summarize
