@@ -38,13 +38,3 @@ hbuf_probes += $(call hbuf_probe,SHMEM_VMA_FLAGS,shmem_fs.h,setup_with_mnt\x28[^
 hbuf_probes += $(call hbuf_probe,DMA_CAPABLE_ATTRS,dma-direct.h,bool dma_capable\x28[^\x29]*attrs)
 hbuf_probes += $(call hbuf_probe,PIN_VMAS,mm.h,long pin_user_pages\x28[^\x29]*vmas)
 ccflags-y += $(hbuf_probes)
-
-# DKMS compiles the module anew for each kernel, and most of that time goes to
-# reading the kernel's headers for each file. HBUF_ONE_UNIT=y reads them once, by
-# putting all other files ahead of the last, so static names must differ between
-# files. The one that defines the tracepoints has to be that last.
-ifeq ($(HBUF_ONE_UNIT),y)
-hbuf-parts := $(filter-out kmod/trace.o,$(hbuf-y)) $(filter kmod/trace.o,$(hbuf-y))
-hbuf-y := $(lastword $(hbuf-parts))
-CFLAGS_$(hbuf-y) := $(patsubst %.o,-include $(src)/%.c,$(filter-out $(hbuf-y),$(hbuf-parts)))
-endif

@@ -70,7 +70,6 @@ a_sample_links_statically()
 	refuses usage "$work/consumer"
 }
 
-# As one unit, a name that two files both define is an error, or for a macro a warning.
 the_module_builds_as_dkms_would()
 {
 	local PACKAGE_NAME PACKAGE_VERSION MAKE dkms_tree=$work/dkms
@@ -79,9 +78,10 @@ the_module_builds_as_dkms_would()
 
 	# shellcheck source=/dev/null
 	. "$prefix"/src/hbuf-*/dkms.conf
+	diff -r kmod "$prefix/src/$PACKAGE_NAME-$PACKAGE_VERSION/kmod"
 	mkdir -p "$dkms_tree/$PACKAGE_NAME/$PACKAGE_VERSION"
 	cp -r "$prefix/src/$PACKAGE_NAME-$PACKAGE_VERSION" "$dkms_tree/hbuf/$PACKAGE_VERSION/build"
-	env -u MAKEFLAGS KCFLAGS=-Werror sh -c "${MAKE[0]}"
+	MAKEFLAGS=-j$(nproc) KCFLAGS=-Werror sh -c "${MAKE[0]}"
 	[[ $(modinfo -F name "$dkms_tree"/hbuf/*/build/hbuf.ko) == hbuf ]]
 }
 
