@@ -13,7 +13,7 @@ $(call objects,selftests/fuzz/books.c selftests/helpers/backends.c,fuzz): \
 	private flags.fuzz += -fno-sanitize=fuzzer
 
 ENGINE_SRCS := $(ENGINE_FUZZER_SRCS) selftests/fuzz/requests.c selftests/helpers/backends.c \
-	ulib/embedded/shim.c ulib/embedded/process.c $(wildcard kmod/core/*/*.c)
+	ulib/backend/embedded/shim.c ulib/backend/embedded/process.c $(wildcard kmod/core/*/*.c)
 DEVICE_SRCS := selftests/fuzz/device.c selftests/fuzz/requests.c $(HELPER_SRCS)
 
 # Dropping unused functions spares it the library, which most of the helpers call.

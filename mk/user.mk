@@ -24,13 +24,13 @@ BASE_FLAGS := -std=gnu11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 \
 	-Wall -Wextra -Wno-unused-parameter -Wno-sign-compare -fPIC -pthread
 CODE_FLAGS := -fno-semantic-interposition -fno-plt
 API_FLAGS := -Iulib/include -Iinclude/uapi
-SHIM_FLAGS := -Iulib/embedded/include -Iinclude/uapi -Ikmod -Iulib/include -fno-strict-aliasing
+SHIM_FLAGS := -Iulib/backend/embedded/include -Iinclude/uapi -Ikmod -Iulib/include -fno-strict-aliasing
 TEST_FLAGS := -Iselftests $(addprefix -isystem ,$(HARNESS))
 
 SONAME := libhbuf.so.1
 VERSION_SCRIPT := ulib/libhbuf.map
 
-LIB_SRCS := $(wildcard ulib/*.c ulib/embedded/*.c kmod/core/*/*.c)
+LIB_SRCS := $(wildcard ulib/*/*.c ulib/backend/*/*.c kmod/core/*/*.c)
 SAMPLE_SRCS := $(wildcard samples/*.c)
 DEMO_SRCS := $(wildcard samples/demo/*.c)
 CAMERA_SRCS := $(wildcard samples/camera/*.c)
@@ -47,8 +47,9 @@ SRCS += $(UCX_SRCS)
 
 # $(call source_flags,SOURCE,VARIANT)
 source_flags = $(BASE_FLAGS) \
-	$(if $(filter ulib/embedded/% kmod/% selftests/core/% $(ENGINE_FUZZER_SRCS),$1), \
+	$(if $(filter ulib/backend/embedded/% kmod/% selftests/core/% $(ENGINE_FUZZER_SRCS),$1), \
 		$(SHIM_FLAGS),$(API_FLAGS)) \
+	$(if $(filter ulib/% selftests/%,$1),-Iulib) \
 	$(if $(filter bindings/python/%,$1),$(PYTHON_FLAGS)) \
 	$(if $(filter selftests/%,$1),$(TEST_FLAGS) $(test_flags.$2))
 

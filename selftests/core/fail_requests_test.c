@@ -2,7 +2,7 @@
 /* Each request of the ABI, on the core, while its allocations and copies fail or it is killed. */
 #include <linux/sched/signal.h>
 
-#include "../../ulib/backend.h"
+#include "backend/backend.h"
 #include "core/command/command.h"
 
 /* The harness has its own. */

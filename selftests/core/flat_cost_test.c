@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* What one client's calls cost the core, in instructions, whatever the others hold. */
-#include "../../ulib/cache.h"
+#include "alloc/cache.h"
 #include "kselftest_harness.h"
 #include "helpers/fanout.h"
 #include "helpers/steps.h"

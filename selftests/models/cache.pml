@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The protocol of one stack of a thread's cache, between ulib/cache.h and kmod/core/cache.c.
+ * The protocol of one stack of a thread's cache, between ulib/alloc/cache.h and
+ * kmod/core/buffer/cache.c.
  *
  * The thread allocates and frees at will, and may stop for good between two calls. Another
  * client asks the kernel for buffers, waiting or not, and frees them. Each of the two CPUs

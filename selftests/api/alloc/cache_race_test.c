@@ -9,8 +9,8 @@
 #include <sched.h>
 #include <string.h>
 
-#include "../../../ulib/cache.h"
-#include "../../../ulib/run.h"
+#include "alloc/cache.h"
+#include "client/run.h"
 
 #include "helpers/procs.h"
 #include "kselftest_harness.h"

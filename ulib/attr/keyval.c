@@ -1,0 +1,48 @@
+// SPDX-License-Identifier: MIT
+/* Creating, finding and freeing keyvals. */
+#include "attr/callback.h"
+#include "attr/event.h"
+
+static int report_id(int id, hbuf_keyval *keyval)
+{
+	if (id < 0)
+		return id;
+	*keyval = id;
+	return 0;
+}
+
+int hbuf_keyval_create(struct hbuf_pool *pool, const char *name,
+		       const struct hbuf_keyval_params *params, hbuf_keyval *keyval)
+{
+	static const struct hbuf_keyval_params defaults;
+	struct hbuf_ioc_named args = { .size = sizeof(args) };
+	int ret;
+
+	params = params ?: &defaults;
+	if ((params->flags & ~HBUF_KEYVAL_COPY) || (params->flags && params->on_copy) ||
+	    params->spare || !hbl_reserved_ok(params))
+		return -EINVAL;
+	ret = hbl_copy_name(args.name, name);
+	if (ret)
+		return ret;
+	args.value = params->on_copy ? HBUF_ATTR_ASK :
+		     params->flags   ? HBUF_ATTR_COPY :
+				       HBUF_ATTR_DROP;
+
+	if (params->on_copy || params->on_delete || params->on_destroy)
+		return report_id(HBL_ENTERED(pool,
+					     hbl_keyval_create_with_callbacks(pool, &args, params)),
+				 keyval);
+	return report_id(hbl_call(pool, HBUF_IOC_KEYVAL_CREATE, &args), keyval);
+}
+
+int hbuf_keyval_find(struct hbuf_pool *pool, const char *name, hbuf_keyval *keyval)
+{
+	return report_id(hbl_call_named(pool, HBUF_IOC_KEYVAL_FIND, name, 0, 0), keyval);
+}
+
+int hbuf_keyval_free(struct hbuf_pool *pool, hbuf_keyval keyval)
+{
+	return HBL_ENTERED(pool, hbl_call_value(pool, HBUF_IOC_KEYVAL_FREE, keyval) ?:
+					 hbl_run_callbacks(pool));
+}

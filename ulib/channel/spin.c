@@ -1,0 +1,78 @@
+// SPDX-License-Identifier: MIT
+/* Waiting for a message without the kernel. */
+#include <limits.h>
+
+#include "channel/channel.h"
+
+/* Looks at the queue for each one at the clock. */
+#define SPINS_PER_CLOCK 256
+
+static void cpu_relax(void)
+{
+#if defined(__x86_64__) || defined(__i386__)
+	__builtin_ia32_pause();
+#elif defined(__aarch64__)
+	__asm__ volatile("yield");
+#endif
+}
+
+static int map_queue(struct hbuf_chan *chan)
+{
+	const struct hbuf_queue_map *none = NULL;
+	struct hbuf_pool *pool = chan->child.pool;
+	void *map;
+	int ret;
+
+	if (!hbl_enter(pool))
+		return -EBADF;
+	ret = hbl_map(pool, HBUF_MMAP_QUEUE, hbl_end_id(chan), sizeof(*chan->map), &map);
+	if (!ret && !atomic_compare_exchange_strong(&chan->map, &none, map))
+		pool->link.backend->unmap(HBUF_MMAP_QUEUE, map, sizeof(*chan->map));
+	hbl_leave(pool);
+	return ret;
+}
+
+static int look(const struct hbuf_chan *chan, const struct hbuf_queue_map *map)
+{
+	uint32_t count = __atomic_load_n(&map->count, __ATOMIC_RELAXED);
+	uint32_t state = __atomic_load_n(&map->state, __ATOMIC_ACQUIRE);
+
+	if (!hbl_end_id(chan))
+		return -EBADF;
+	if (count)
+		return count < INT_MAX ? (int)count : INT_MAX;
+	if (state == HBUF_QUEUE_FLOWING || (state == HBUF_QUEUE_OVER && chan->waits_out_the_end))
+		return -EAGAIN;
+	return 0;
+}
+
+static int spin(struct hbuf_chan *chan, uint64_t deadline)
+{
+	int ret = chan->map ? 0 : map_queue(chan);
+	const struct hbuf_queue_map *map = chan->map;
+
+	if (ret)
+		return ret;
+	for (unsigned int spins = 1; (ret = look(chan, map)) == -EAGAIN && deadline; spins++) {
+		if (atomic_load_explicit(&chan->interrupted, memory_order_relaxed))
+			return -ECANCELED;
+		if (deadline != HBUF_FOREVER && !(spins % SPINS_PER_CLOCK) &&
+		    hbuf_after_ms(0) >= deadline)
+			return -ETIMEDOUT;
+		cpu_relax();
+	}
+	return ret;
+}
+
+int hbuf_spin(struct hbuf_chan *chan, uint64_t deadline)
+{
+	int ret;
+
+	if (deadline == HBUF_NOWAIT)
+		return spin(chan, deadline);
+	/* Another thread may close the end meanwhile. */
+	chan->refs++;
+	ret = spin(chan, deadline);
+	hbl_chan_unref(chan);
+	return ret;
+}
