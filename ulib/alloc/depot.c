@@ -59,7 +59,9 @@ static bool pop_many(struct hbuf_cache_map *map, struct hbuf_stack *from, struct
 		hbl_set_top(map, from, top);
 		return false;
 	}
-	memcpy(to->entries, &from->entries[top - count], count * sizeof(*to->entries));
+	/* The core may be reading @to meanwhile, to count what is cached. */
+	for (uint32_t i = 0; i < count; i++)
+		__atomic_store_n(&to->entries[i], from->entries[top - count + i], __ATOMIC_RELAXED);
 	return true;
 }
 
