@@ -127,7 +127,7 @@ python_runs_the_tutorial_and_sends_a_batch()
 		END
 		./producer demo.key <input &
 		until [[ $(hbufctl list) == *demo.key* ]]; do kill -0 $!; sleep 0.2; done
-		python3 try.py >sums
+		KEY=demo.key python3 try.py >sums
 		(($(head -n -1 sums | paste -sd +) == $(tail -n 1 sums)))
 		wait $!
 	EOF
