@@ -209,8 +209,11 @@ static void hbuf_weak_put(struct hbuf_client_file *cf)
 
 static int hbuf_weak_fd(struct hbuf_client_file *cf)
 {
-	int ret = hbk_charge(&cf->client->pool->budget, HBK_FILE_COST);
+	struct hbk_pool *pool = cf->client->pool;
+	int ret;
 
+	ret = hbk_check_budget(pool, cf->client->writable) ?:
+	      hbk_charge(&pool->budget, HBK_FILE_COST);
 	if (ret)
 		return ret;
 	kref_get(&cf->kref);

@@ -143,9 +143,13 @@ static const struct file_operations hbuf_end_fops = {
 static struct file *hbuf_end_file_create(struct hbk_client *client)
 {
 	struct hbk_budget *budget = &client->pool->budget;
-	struct hbuf_end_file *ef = hbk_record_zalloc_plus(budget, sizeof(*ef), HBK_FILE_COST);
+	int ret = hbk_check_budget(client->pool, client->writable);
+	struct hbuf_end_file *ef;
 	struct file *file;
 
+	if (ret)
+		return ERR_PTR(ret);
+	ef = hbk_record_zalloc_plus(budget, sizeof(*ef), HBK_FILE_COST);
 	if (IS_ERR(ef))
 		return ERR_CAST(ef);
 	file = anon_inode_getfile("[hbuf-end]", &hbuf_end_fops, ef, O_RDWR);

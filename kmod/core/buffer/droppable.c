@@ -58,6 +58,18 @@ void hbk_ref_forbid_drop(struct hbk_pool *pool, struct hbk_ref *message)
 }
 
 /*
+ * Ends one of several messages of a droppable buffer, with its count in buf->refs. The buffer
+ * keeps its place in line, so that its other messages are the next to go.
+ */
+void hbk_droppable_put_spare(struct hbk_ref *message)
+{
+	hlist_del(&message->drop_link);
+	message->droppable = false;
+	message->buf->droppable_refs--;
+	message->buf->refs--;
+}
+
+/*
  * A message of the oldest among the largest droppable buffers, which loses the fewest
  * messages; of the pool, or @only of one account. There must be one.
  */

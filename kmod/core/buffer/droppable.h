@@ -19,6 +19,7 @@ void hbk_droppable_del(struct hbk_pool *pool, struct hbk_buf *buf);
 
 void hbk_ref_allow_drop(struct hbk_pool *pool, struct hbk_ref *message, struct hbk_queue *queue);
 void hbk_ref_forbid_drop(struct hbk_pool *pool, struct hbk_ref *message);
+void hbk_droppable_put_spare(struct hbk_ref *message);
 struct hbk_ref *hbk_next_to_drop(struct hbk_pool *pool, struct hbk_account *only);
 
 #endif

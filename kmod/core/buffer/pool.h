@@ -33,7 +33,7 @@ struct hbk_usage {
  * @waiters: allocations, oldest first
  * @watchers: clients that asked for an event when memory is freed
  * @gate: the largest allocation that may overtake the first waiter
- * @epoch: marks the blocks that overtaking allocations have used
+ * @epoch: marks the buffers of overtaking allocations
  * @overtaken: some have, in this @epoch
  * @mixed: the waiters may not all ask for the same
  */

@@ -71,8 +71,13 @@ void hbk_queue_free_if_unused(struct hbk_queue *queue)
 static void hbk_queue_discard(struct hbk_context *ctx, struct hbk_queue *queue,
 			      struct hbk_ref *message)
 {
+	bool spare = message->buf->refs > 1 && hbk_buf_droppable(message->buf);
+
+	if (spare)
+		hbk_droppable_put_spare(message);
 	hbk_queue_unlink(ctx->pool, queue, message);
-	hbk_buf_put(ctx, message->buf);
+	if (!spare)
+		hbk_buf_put(ctx, message->buf);
 	hbk_stock_put(&ctx->pool->published.spare_refs, message);
 }
 
@@ -106,14 +111,18 @@ void hbk_queue_update_map(struct hbk_queue *queue)
 	WRITE_ONCE(queue->map->state, state);
 }
 
-struct hbk_region *hbk_queue_region(struct hbk_queue *queue)
+struct hbk_region *hbk_queue_region(struct hbk_queue *queue, const struct hbk_client *client)
 {
 	struct hbk_region *region = queue->region;
 	struct hbuf_queue_map *map;
+	int ret;
 
 	if (region)
 		return region;
-	region = hbk_region_create(&queue->channel->pool->budget, HBK_UNIT);
+	ret = hbk_check_budget(client->pool, client->writable);
+	if (ret)
+		return ERR_PTR(ret);
+	region = hbk_region_create(&client->pool->budget, HBK_UNIT);
 	if (IS_ERR(region))
 		return region;
 	map = hbk_region_commit(region, 0);

@@ -68,7 +68,7 @@ void hbk_queue_remove(struct hbk_context *ctx, struct hbk_queue *queue);
 void hbk_queue_drain(struct hbk_context *ctx, struct hbk_queue *queue);
 void hbk_queue_free_if_unused(struct hbk_queue *queue);
 
-struct hbk_region *hbk_queue_region(struct hbk_queue *queue);
+struct hbk_region *hbk_queue_region(struct hbk_queue *queue, const struct hbk_client *client);
 void hbk_queue_update_map(struct hbk_queue *queue);
 void hbk_queue_update_tail(struct hbk_queue *queue);
 void hbk_queue_apply_policy(struct hbk_context *ctx, struct hbk_queue *queue);

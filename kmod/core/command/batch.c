@@ -217,7 +217,8 @@ static int hbk_run_chunk(struct hbk_client *client, union hbk_op_words *ops,
 		struct hbuf_op *op = &ops[ran].op;
 
 		/* No other thread may get the events that the last operation caused. */
-		if (unlikely(ctx.steps) && op->code != HBUF_OP_NOTICES)
+		if (unlikely(ctx.steps) &&
+		    (op->code != HBUF_OP_NOTICES || ops[ran - 1].op.code == HBUF_OP_NOTICES))
 			hbk_yield(&ctx, 0);
 		ctx.deadline = op->flags & HBUF_OPF_NOWAIT ? 0 : deadline;
 		op->result = hbk_run_op(&ctx, op);

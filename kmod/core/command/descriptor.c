@@ -23,7 +23,7 @@ static struct hbk_region *hbk_find_region(struct hbk_client *client, u64 kind, u
 		return cache ? cache->region : ERR_PTR(-EBADF);
 	case HBUF_MMAP_QUEUE:
 		end = hbk_end_find(client, id, HBUF_END_RECV);
-		return IS_ERR(end) ? ERR_CAST(end) : hbk_queue_region(end->consumer->queue);
+		return IS_ERR(end) ? ERR_CAST(end) : hbk_queue_region(end->consumer->queue, client);
 	default:
 		return ERR_PTR(-EINVAL);
 	}

@@ -66,6 +66,7 @@ static int hbk_read_events(struct hbk_context *ctx, struct iov_iter *to, bool ow
 			ret = hbk_fault_in(ctx->pool, to, sizeof(event));
 		} else {
 			hbk_event_consume(ctx, own, event.type);
+			ctx->steps++;
 			done++;
 		}
 	}

@@ -2,22 +2,21 @@
 #include <linux/hrtimer.h>
 
 #include "core/buffer/alloc.h"
+#include "core/buffer/reclaim.h"
 #include "core/command/gate.h"
+#include "core/command/obstacle.h"
 
 /* The first period, which grows with the time that a search of the pool takes. */
 #define HBK_GATE_MS		10
 #define HBK_GATE_MS_PER_GIB	4
 #define HBK_GATE_MAX_DOUBLINGS	20
 
-/* Units that a search passes in the time of one step. */
-#define HBK_UNITS_PER_STEP	32
-
 /* @buf has just been allocated ahead of the first waiter. */
 void hbk_gate_passed(struct hbk_pool *pool, struct hbk_buf *buf)
 {
 	struct hbk_space *space = &pool->space;
 
-	buf->block->epoch = space->epoch;
+	buf->epoch = space->epoch;
 	if (!space->overtaken)
 		hbk_waiter_wake(list_first_entry(&space->waiters, struct hbk_waiter, link));
 	space->overtaken = true;
@@ -34,58 +33,22 @@ void hbk_gate_reset(struct hbk_pool *pool)
 	hbk_space_freed(pool);
 }
 
-/* Whether units @from to @to of a segment have room for @shape. */
-static bool hbk_run_fits(u32 from, u32 to, const struct hbk_shape *shape)
-{
-	return ALIGN((u64)from * HBK_UNIT, shape->align) + shape->size <= (u64)to * HBK_UNIT;
-}
-
 /*
- * The highest gate behind which a segment would come to have room for @shape. Small buffers
+ * The highest gate behind which the pool would come to have room for @shape. Small buffers
  * go on passing if that is enough, as the holders of large ones often need a few.
- *
- * It drops the lock now and then, and may then take the rest of a block for free space.
- * That only closes the gate in vain.
  */
-static u32 hbk_segment_gate(struct hbk_context *ctx, u32 nr, const struct hbk_shape *shape)
-{
-	struct hbk_heap *heap = &ctx->pool->heap;
-	u32 nr_units = hbk_segment_size(heap, nr) / HBK_UNIT, gate = HBK_GATE_OPEN;
-	u32 after_old = 0, after_small = 0, steps = 0;
-
-	for (u32 unit = 0; unit < nr_units && heap->segments[nr].blocks;) {
-		struct hbk_block *block = heap->segments[nr].blocks[unit];
-
-		if (!block) {
-			unit++;
-		} else {
-			unit = block->extent->start % heap->segment_units + block->extent->units;
-			if (block->epoch != ctx->pool->space.epoch)
-				after_old = unit;
-			if (block->epoch != ctx->pool->space.epoch || block->size <= HBK_SMALL_MAX)
-				after_small = unit;
-		}
-		if (hbk_run_fits(after_small, unit, shape))
-			return HBK_SMALL_MAX;
-		if (hbk_run_fits(after_old, unit, shape))
-			gate = 0;
-		if (++steps % HBK_UNITS_PER_STEP == 0)
-			hbk_yield(ctx, 1);
-	}
-	return gate;
-}
-
 static u32 hbk_choose_gate(struct hbk_context *ctx, const struct hbk_shape *shape)
 {
-	u32 gate = HBK_GATE_OPEN;
-
-	for (u32 nr = 0; nr < ctx->pool->heap.nr_segments && gate != HBK_SMALL_MAX; nr++) {
-		u32 here = hbk_segment_gate(ctx, nr, shape);
-
-		if (here != HBK_GATE_OPEN)
-			gate = here;
+	/* A cached buffer would look like one in use. Caches stay revoked while anyone waits. */
+	hbk_caches_reclaim(ctx, NULL, 0, 0);
+	switch (hbk_least_obstacle(ctx, shape, HBK_OBSTACLE_LARGE_OVERTAKER)) {
+	case HBK_OBSTACLE_FIXED:
+		return HBK_GATE_OPEN;
+	case HBK_OBSTACLE_SMALL_OVERTAKER:
+		return 0;
+	default:
+		return HBK_SMALL_MAX;
 	}
-	return gate;
 }
 
 static u64 hbk_gate_period(const struct hbk_pool *pool, const struct hbk_gate_timer *timer)

@@ -10,12 +10,10 @@
 #include "core/buffer/reclaim.h"
 #include "core/channel/consumer.h"
 #include "core/command/gate.h"
+#include "core/command/obstacle.h"
 #include "core/command/ops.h"
 #include "core/command/release.h"
 #include "core/command/resize.h"
-
-/* Where free bytes are enough but lie apart, drop messages only for this share of a request. */
-#define HBK_DROP_SHARE	16
 
 /**
  * struct hbk_request - one allocation
@@ -96,17 +94,13 @@ static bool hbk_try_caches(struct hbk_context *ctx, u32 size, u32 own_cache, u64
 	return true;
 }
 
-/* Drops one message, if that can lead to room for @size bytes. */
+/* Drops one message, if that can lead to @size free bytes. */
 static bool hbk_try_drop(struct hbk_context *ctx, u32 size, u64 cached)
 {
 	struct hbk_shortage shortage = hbk_shortage_of(ctx->client, size);
-	u64 reclaimable = shortage.droppable + cached;
 	struct hbk_ref *message;
 
-	if (!shortage.droppable || reclaimable < shortage.missing)
-		return false;
-	if (!shortage.missing && shortage.droppable < size / HBK_DROP_SHARE &&
-	    reclaimable < ctx->pool->usage.bytes)
+	if (!shortage.droppable || shortage.droppable + cached < shortage.missing)
 		return false;
 
 	message = hbk_next_to_drop(ctx->pool, shortage.only ? ctx->client->account : NULL);
@@ -116,6 +110,21 @@ static bool hbk_try_drop(struct hbk_context *ctx, u32 size, u64 cached)
 		ctx->released->account->recycler = NULL;
 	hbk_step(ctx);
 	return true;
+}
+
+/*
+ * Whether to drop messages for @shape. Where the free bytes are enough but lie apart, that
+ * takes a search, which drops the lock. *@searched saves another.
+ */
+static bool hbk_worth_dropping(struct hbk_context *ctx, const struct hbk_shape *shape,
+			       bool *searched)
+{
+	struct hbk_shortage shortage = hbk_shortage_of(ctx->client, shape->size);
+
+	if (*searched || !shortage.droppable || shortage.missing || shape->size <= HBK_SMALL_MAX)
+		return true;
+	*searched = true;
+	return hbk_least_obstacle(ctx, shape, HBK_OBSTACLE_DROPPABLE) == HBK_OBSTACLE_DROPPABLE;
 }
 
 /*
@@ -142,7 +151,8 @@ static bool hbk_make_quota(struct hbk_context *ctx, u32 size, u32 own_cache)
 		if (!hbk_try_caches(ctx, size, own_cache, &cached))
 			break;
 	while (!hbk_account_has_room(account, size) && hbk_try_drop(ctx, size, cached))
-		if (cached >= hbk_shortage_of(ctx->client, size).missing)
+		if (!hbk_account_has_room(account, size) &&
+		    cached >= hbk_shortage_of(ctx->client, size).missing)
 			hbk_try_caches(ctx, size, own_cache, &cached);
 	return hbk_account_has_room(account, size);
 }
@@ -300,6 +310,7 @@ static void hbk_make_room(struct hbk_context *ctx, struct hbk_request *request)
 {
 	u32 size = request->shape.size;
 	int reclaims = 2, grow_error = 0;
+	bool searched = false;
 	u64 cached = 0;
 
 	while (!hbk_attempt(ctx->pool, request)) {
@@ -309,10 +320,13 @@ static void hbk_make_room(struct hbk_context *ctx, struct hbk_request *request)
 				   reclaims - 1 : 0;
 		} else if (!grow_error && hbk_pool_growth(ctx->pool) >= size) {
 			grow_error = hbk_grow_for(ctx);
-		} else if (hbk_try_drop(ctx, size, cached)) {
+		} else if (hbk_worth_dropping(ctx, &request->shape, &searched) &&
+			   hbk_try_drop(ctx, size, cached)) {
 			reclaims = cached && cached >= hbk_shortage_of(ctx->client, size).missing;
 		} else {
-			request->result = grow_error ?: -ENOSPC;
+			/* It may have been served while the lock was dropped. */
+			if (!hbk_attempt(ctx->pool, request))
+				request->result = grow_error ?: -ENOSPC;
 			return;
 		}
 	}

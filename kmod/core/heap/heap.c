@@ -288,6 +288,7 @@ struct hbk_buf *hbk_heap_alloc(struct hbk_heap *heap, const struct hbk_shape *sh
 		hlist_del(&buf->link);
 	} else {
 		buf = &block->bufs[block->carved];
+		buf->epoch = 0;
 		buf->block = block;
 		buf->pins = 0;
 		buf->grain = block->extent->start * HBK_UNIT_GRAINS +

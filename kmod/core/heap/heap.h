@@ -37,6 +37,7 @@ enum hbk_buf_state {
  * @grain: its offset in the pool
  * @refs: while published, its references from clients, queues and tables
  * @droppable_refs: how many of those are messages that a shortage may drop
+ * @epoch: the last in which it was allocated ahead of a waiter, or 0
  * @pins: by dma-bufs and drivers
  * @state: an &enum hbk_buf_state
  * @type: its allocation type
@@ -53,6 +54,7 @@ struct hbk_buf {
 	u32 grain;
 	u32 refs;
 	u32 droppable_refs;
+	u32 epoch;
 	u16 pins;
 	u8 state;
 	u8 type;
@@ -68,7 +70,6 @@ struct hbk_buf {
  * @count: the length of @bufs
  * @carved: how many of @bufs have been initialised
  * @used: how many are not free
- * @epoch: the last in which an allocation from it overtook a waiter, or 0
  * @bufs: in order of address
  */
 struct hbk_block {
@@ -80,7 +81,6 @@ struct hbk_block {
 	u32 count;
 	u32 carved;
 	u32 used;
-	u32 epoch;
 	struct hbk_buf bufs[];
 };
 

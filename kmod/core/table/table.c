@@ -137,6 +137,9 @@ int hbk_op_table_find(struct hbk_context *ctx, struct hbuf_op *op)
 		return -EIDRM;
 	if ((op->flags & HBUF_OPF_REF) && !table->buffers)
 		return -EINVAL;
+	/* The search may pass the whole directory. */
+	if (op->flags & HBUF_OPF_NEXT)
+		ctx->steps += table->slots.nr_chunks / 32;
 	index = hbk_slots_target(&table->slots, op);
 	if (index < 0)
 		return index;

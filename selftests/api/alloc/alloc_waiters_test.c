@@ -131,6 +131,74 @@ TEST_F(waiters, nor_one_whose_consumer_needs_small_buffers_to_go_on)
 	outlast_a_stream(OPEN_POOL(.size = POOL_SIZE), KiB(512), 64, POOL_SIZE / 2);
 }
 
+/* Has @leave put a buffer in the middle of the pool, and then streams past a waiter. */
+static void outlast_a_stream_around(struct hbuf_pool *pool, void (*leave)(struct hbuf_pool *pool))
+{
+	hbuf_handle half = publish_pattern(pool, POOL_SIZE / 2, 0), stream[14];
+	struct hbuf_pool *idle = dup_pool(pool, 0);
+	uint64_t give_up = hbuf_after_ms(PATIENCE_MS);
+	struct waiter large;
+	void *buf;
+
+	leave(idle);
+	CHECK_EQ(0, hbuf_put(pool, half));
+	for (size_t i = 0; i < ARRAY_SIZE(stream); i++)
+		stream[i] = publish_pattern(pool, KiB(512), 0);
+	start_waiter(&large, pool, POOL_SIZE / 4 * 3);
+
+	for (size_t i = 0; !large.job.done; i = (i + 1) % ARRAY_SIZE(stream)) {
+		CHECK(hbuf_after_ms(0) < give_up);
+		if (stream[i])
+			CHECK_EQ(0, hbuf_put(pool, stream[i]));
+		stream[i] = 0;
+		if (!hbuf_alloc(pool, KiB(512), &buf))
+			CHECK_EQ(0, hbuf_publish(pool, buf, 0, &stream[i]));
+	}
+	CHECK_EQ(0, job_finish(&large.job));
+	for (size_t i = 0; i < ARRAY_SIZE(stream); i++)
+		CHECK(!stream[i] || !hbuf_put(pool, stream[i]));
+	hbuf_pool_close(idle);
+}
+
+static void leave_cached(struct hbuf_pool *pool)
+{
+	CHECK_EQ(0, hbuf_free(pool, alloc_buf(pool, KiB(64))));
+}
+
+TEST_F(waiters, nor_one_that_flows_around_a_cached_buffer)
+{
+	outlast_a_stream_around(OPEN_POOL(.size = POOL_SIZE), leave_cached);
+}
+
+static void leave_in_history(struct hbuf_pool *pool)
+{
+	struct hbuf_chan *tx = open_chan(pool, "c", HBUF_SEND, BROADCAST(.history = 1));
+
+	send_tagged(pool, tx, KiB(256), 0);
+	hbuf_chan_close(tx);
+}
+
+TEST_F(waiters, nor_one_that_flows_around_a_message_in_history)
+{
+	outlast_a_stream_around(OPEN_POOL(.size = POOL_SIZE), leave_in_history);
+}
+
+TEST_F(waiters, no_one_is_held_back_where_that_could_not_help)
+{
+	struct hbuf_pool *pool = OPEN_POOL(.size = POOL_SIZE), *other = dup_pool(pool, 0);
+	void *record = alloc_buf(other, 64);
+	struct waiter whole;
+
+	start_waiter(&whole, pool, POOL_SIZE);
+	for (int i = 0; i < 200; i++) {
+		ASSERT_EQ(0, hbuf_free(other, alloc_buf(other, 64)));
+		usleep(500);
+	}
+	ASSERT_EQ(0, hbuf_free(other, record));
+	EXPECT_EQ(0, job_finish(&whole.job));
+	hbuf_pool_close(other);
+}
+
 /* The one who has overtaken is all that stands in the waiter's way, and needs more to finish. */
 TEST_F(waiters, one_who_is_held_back_for_a_waiter_is_let_through_again)
 {

@@ -77,6 +77,51 @@ TEST_F(give_way, history_and_several_queues_lose_the_same_buffer)
 	finish(pool, "c", tx, rx);
 }
 
+TEST_F(give_way, each_queue_loses_only_what_frees_a_buffer)
+{
+	struct hbuf_pool *pool = OPEN_POOL(.size = POOL_SIZE);
+	struct hbuf_chan *tx = open_chan(pool, "c", HBUF_SEND, BROADCAST()), *rx[3];
+
+	for (int i = 0; i < 3; i++)
+		rx[i] = subscribe(pool, "c", NULL, 0, NULL);
+	send_frames(pool, tx, 0, FRAMES + 1);
+	for (int i = 0; i < 3; i++) {
+		expect_tags(pool, rx[i], 1, FRAMES + 1);
+		hbuf_chan_close(rx[i]);
+	}
+	finish(pool, "c", tx, NULL);
+}
+
+TEST_F(give_way, a_small_message_that_splits_the_free_space_is_dropped)
+{
+	struct hbuf_pool *pool = OPEN_POOL(.size = POOL_SIZE);
+	struct hbuf_chan *tx = open_chan(pool, "c", HBUF_SEND, BROADCAST(.history = 1));
+	void *record = alloc_buf(pool, 64);
+	hbuf_handle half = publish_pattern(pool, POOL_SIZE / 2, 0);
+
+	send_tagged(pool, tx, KiB(256), 0);
+	ASSERT_EQ(0, hbuf_put(pool, half));
+	EXPECT_EQ(0, hbuf_free(pool, alloc_buf(pool, POOL_SIZE - FRAME)));
+	ASSERT_EQ(0, hbuf_free(pool, record));
+	finish(pool, "c", tx, NULL);
+}
+
+TEST_F(give_way, nothing_is_dropped_where_a_buffer_in_use_splits_it)
+{
+	struct hbuf_pool *pool = OPEN_POOL(.size = POOL_SIZE);
+	struct hbuf_chan *tx = open_chan(pool, "c", HBUF_SEND, BROADCAST());
+	struct hbuf_chan *rx = subscribe(pool, "c", NULL, 0, NULL);
+	hbuf_handle half = publish_pattern(pool, POOL_SIZE / 2, 0);
+	void *middle = alloc_buf(pool, FRAME), *buf;
+
+	ASSERT_EQ(0, hbuf_put(pool, half));
+	send_frames(pool, tx, 0, 2);
+	EXPECT_EQ(-ENOSPC, hbuf_alloc(pool, POOL_SIZE / 2 + FRAME, &buf));
+	expect_tags(pool, rx, 0, 2);
+	ASSERT_EQ(0, hbuf_free(pool, middle));
+	finish(pool, "c", tx, rx);
+}
+
 TEST_F(give_way, a_stalled_subscriber_keeps_only_its_newest)
 {
 	struct hbuf_pool *pool = OPEN_POOL(.size = POOL_SIZE);

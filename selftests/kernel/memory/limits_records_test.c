@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* All that the module allocates for a user's pools counts against max_user_record_mib. */
+#include <sys/mman.h>
 #include <sys/sysinfo.h>
 
 #include "helpers/raw.h"
@@ -165,6 +166,20 @@ TEST_F(records, read_only_clients_leave_a_quarter_to_the_others)
 			    HBUF_IOC_END_OPEN);
 
 	EXPECT_GT(make_all(fd, HBUF_IOC_END_OPEN), ends / 4);
+}
+
+TEST_F(records, their_descriptors_do_too)
+{
+	int fd = MUST(CREATE_POOL(.size = KiB(64)));
+	int read_only = MUST(OBJECT(fd, HBUF_IOC_CLONE, HBUF_ATTACH_RDONLY));
+	int end = MUST(END_OPEN(read_only, HBUF_END_RECV, "other"));
+
+	make_all(read_only, HBUF_IOC_END_OPEN);
+	EXPECT_EQ(-ETOOMANYREFS, OBJECT(read_only, HBUF_IOC_WEAK_FD));
+	EXPECT_EQ(-ETOOMANYREFS, OBJECT(read_only, HBUF_IOC_END_FD, .value = end));
+	EXPECT_EQ(MAP_FAILED, mmap(NULL, getpagesize(), PROT_READ, MAP_SHARED, read_only,
+				   HBUF_MMAP_OFFSET(HBUF_MMAP_QUEUE, end)));
+	EXPECT_EQ(ETOOMANYREFS, errno);
 }
 
 TEST_F(records, a_death_at_the_limit_loses_no_message)
