@@ -38,11 +38,10 @@ static int alloc_checked(struct hbuf_pool *pool, uint32_t size,
 	size_t grain;
 
 	/* Up to a unit, a buffer is aligned to any power of two that divides its size. */
-	if (!cache || params->align > HBL_UNIT)
+	if (!cache || params->align > HBUF_UNIT_SIZE)
 		return alloc_and_refill(pool, cache, HBL_NO_STACK, size, params, buf);
-	exact = hbl_exact_size(pool,
-			       params->align ? (size + params->align - 1) & -params->align : size);
-	cached = exact <= HBL_CLASS_MAX ? hbl_class_size(hbl_class_of(exact)) : exact;
+	exact = hbuf_buffer_size(&pool->info.config, size, params->align);
+	cached = exact <= HBL_CLASS_MAX ? hbuf_class_size(hbuf_size_class(exact)) : exact;
 
 	nr = hbl_cache_stack(cache, cached);
 	hbl_depot_fetch(cache, nr);
@@ -94,7 +93,7 @@ int hbuf_alloc_with(struct hbuf_pool *pool, size_t size, void **buf,
 static bool alloc_sized(struct hbuf_pool *pool, uint32_t size, void **buf)
 {
 	struct hbl_cache *cache = hbl_cache_peek(pool, 0);
-	uint32_t exact = (size + HBL_UNIT - 1) & -HBL_UNIT;
+	uint32_t exact = (size + HBUF_UNIT_SIZE - 1) & -HBUF_UNIT_SIZE;
 	unsigned int nr = cache ? hbl_cache_stack(cache, exact) : HBL_NO_STACK;
 	size_t grain;
 
@@ -116,7 +115,7 @@ static noinline int alloc_slow(struct hbuf_pool *pool, size_t size, void **buf, 
 static noinline int alloc_unmarked(struct hbuf_pool *pool, size_t grain, void **buf,
 				   unsigned int mark)
 {
-	*buf = hbl_adopt(pool, (uint64_t)grain << HBUF_GRAIN_SHIFT, hbl_class_size(mark - 1), 0,
+	*buf = hbl_adopt(pool, (uint64_t)grain << HBUF_GRAIN_SHIFT, hbuf_class_size(mark - 1), 0,
 			 false);
 	return *buf ? 0 : -ENOMEM;
 }
@@ -237,7 +236,7 @@ int hbuf_realloc(struct hbuf_pool *pool, size_t size, void **buf)
 
 	/* A small buffer's neighbours are in its own block, and never give way. */
 	params.type = hbl_mark_type(mark);
-	if (old_size > HBL_SMALL_MAX && !hbl_run_one(pool, &op, HBUF_NOWAIT)) {
+	if (old_size > HBUF_MAX_SMALL_SIZE && !hbl_run_one(pool, &op, HBUF_NOWAIT)) {
 		hbl_adopt(pool, op.offset, op.len, params.type, mark & HBL_MARK_PINNED);
 		return 0;
 	}
@@ -251,7 +250,7 @@ int hbuf_realloc(struct hbuf_pool *pool, size_t size, void **buf)
 	}
 
 	/* That failure emptied the caches, which may have held the space after the buffer. */
-	if (old_size <= HBL_SMALL_MAX || hbl_run_one(pool, &op, HBUF_NOWAIT))
+	if (old_size <= HBUF_MAX_SMALL_SIZE || hbl_run_one(pool, &op, HBUF_NOWAIT))
 		return ret;
 	hbl_adopt(pool, op.offset, op.len, params.type, mark & HBL_MARK_PINNED);
 	return 0;

@@ -17,38 +17,16 @@ static __thread struct hbl_cache *thread_caches __attribute__((tls_model("initia
 static pthread_key_t exit_key;
 static bool have_exit_key;
 
-static uint32_t align_up(uint32_t size, uint32_t align)
-{
-	return (size + align - 1) & -align;
-}
-
-static uint32_t round_as_kernel(uint32_t size)
-{
-	return size <= HBL_SMALL_MAX ? hbl_class_size(hbl_class_of(size)) :
-				       align_up(size, HBL_UNIT);
-}
-
-/* The usable size that the kernel gives a request of @size. */
-uint32_t hbl_exact_size(const struct hbuf_pool *pool, uint32_t size)
-{
-	const struct hbuf_pool_config *config = &pool->info.config;
-
-	size = round_as_kernel(size);
-	if (size < config->align_from)
-		return size;
-	return round_as_kernel(align_up(size, config->align < HBL_UNIT ? config->align : HBL_UNIT));
-}
-
 void hbl_classes_init(struct hbuf_pool *pool)
 {
 	size_t from = 0, to;
 
 	for (unsigned int nr = 0; nr < HBL_CLASSES; nr++, from = to) {
-		uint32_t size = hbl_class_size(nr);
+		uint32_t size = hbuf_class_size(nr);
+		uint32_t usable = hbuf_buffer_size(&pool->info.config, size, 0);
 
 		to = size >> HBUF_GRAIN_SHIFT;
-		memset(&pool->mark_for[from], (int)hbl_class_of(hbl_exact_size(pool, size)) + 1,
-		       to - from);
+		memset(&pool->mark_for[from], (int)hbuf_size_class(usable) + 1, to - from);
 	}
 }
 
@@ -195,7 +173,7 @@ static struct hbl_cache *cache_create(struct hbuf_pool *pool, unsigned int type)
 	hbl_shortcuts.table[pool->slot].by_type[type] = cache;
 	cache->map = hbl_cache_map(pool, type, &cache->id);
 	for (unsigned int nr = 0; cache->map && nr < HBL_CLASSES; nr++)
-		set_limit(cache, nr, hbl_class_size(nr));
+		set_limit(cache, nr, hbuf_class_size(nr));
 	return cache;
 }
 
@@ -241,7 +219,7 @@ unsigned int hbl_cache_stack(struct hbl_cache *cache, uint32_t size)
 	unsigned int nr = HBL_NO_STACK;
 
 	if (size <= HBL_CLASS_MAX)
-		return hbl_class_size(hbl_class_of(size)) == size ? hbl_class_of(size) : nr;
+		return hbuf_class_size(hbuf_size_class(size)) == size ? hbuf_size_class(size) : nr;
 
 	for (unsigned int i = 0; i < HBL_SIZED_STACKS; i++) {
 		if (cache->sizes[i] == size)
@@ -270,7 +248,7 @@ struct hbuf_op hbl_cache_refill_op(struct hbl_cache *cache, unsigned int nr)
 		.code = HBUF_OP_REFILL,
 		.id = cache->id,
 		.index = nr,
-		.len = nr < HBL_CLASSES ? hbl_class_size(nr) : cache->sizes[nr - HBL_CLASSES],
+		.len = nr < HBL_CLASSES ? hbuf_class_size(nr) : cache->sizes[nr - HBL_CLASSES],
 		.value = wanted,
 	};
 }

@@ -118,7 +118,6 @@ static inline bool hbl_push(struct hbuf_cache_map *map, struct hbuf_stack *stack
 }
 
 void hbl_classes_init(struct hbuf_pool *pool);
-uint32_t hbl_exact_size(const struct hbuf_pool *pool, uint32_t size);
 
 struct hbuf_cache_map *hbl_cache_map(struct hbuf_pool *pool, unsigned int type, uint32_t *id);
 struct hbl_cache *hbl_cache_peek(struct hbuf_pool *pool, unsigned int type);

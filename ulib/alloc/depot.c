@@ -75,7 +75,7 @@ static bool leave(struct hbl_cache *cache, unsigned int nr)
 {
 	struct hbuf_stack *own = &cache->map->stacks[nr], *stack;
 	uint32_t count = own->top - own->top / 2;
-	uint64_t bytes = (uint64_t)count * hbl_class_size(nr);
+	uint64_t bytes = (uint64_t)count * hbuf_class_size(nr);
 	struct hbuf_pool *pool = cache->pool;
 	struct hbl_depot *depot = &pool->depot;
 
@@ -132,7 +132,7 @@ static uint32_t fetch(struct hbl_cache *cache, unsigned int nr)
 		return 0;
 	}
 	relist(depot, &depot->full[nr], &depot->empty);
-	depot->bytes -= (uint64_t)count * hbl_class_size(nr);
+	depot->bytes -= (uint64_t)count * hbuf_class_size(nr);
 	return count;
 }
 

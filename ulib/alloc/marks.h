@@ -83,14 +83,14 @@ static inline void *hbl_adopt(struct hbuf_pool *pool, uint64_t offset, uint32_t 
 	if (unlikely(!hbl_has_mark(pool, offset >> HBUF_GRAIN_SHIFT)) &&
 	    !hbl_marks_cover_or_free(pool, offset))
 		return NULL;
-	if (size <= HBL_CLASS_MAX && hbl_class_size(hbl_class_of(size)) == size) {
-		mark |= hbl_class_of(size) + 1;
+	if (size <= HBL_CLASS_MAX && hbuf_class_size(hbuf_size_class(size)) == size) {
+		mark |= hbuf_size_class(size) + 1;
 	} else {
 		/* Such a buffer starts a unit, so no skew comes between these. */
 		mark |= HBL_MARK_SIZED;
-		__atomic_store_n(&at[1], HBL_MARK_DIGIT | size / HBL_UNIT % HBL_MARK_DIGIT,
+		__atomic_store_n(&at[1], HBL_MARK_DIGIT | size / HBUF_UNIT_SIZE % HBL_MARK_DIGIT,
 				 __ATOMIC_RELAXED);
-		__atomic_store_n(&at[2], HBL_MARK_DIGIT | size / HBL_UNIT / HBL_MARK_DIGIT,
+		__atomic_store_n(&at[2], HBL_MARK_DIGIT | size / HBUF_UNIT_SIZE / HBL_MARK_DIGIT,
 				 __ATOMIC_RELAXED);
 	}
 	__atomic_store_n(at, mark, __ATOMIC_RELAXED);
@@ -102,8 +102,8 @@ static inline uint32_t hbl_marked_size(const struct hbuf_pool *pool, const void 
 	const uint16_t *at = hbl_mark_at(pool, hbl_grain(pool, buf));
 
 	if ((mark & HBL_MARK_KIND) != HBL_MARK_SIZED)
-		return hbl_class_size((mark & HBL_MARK_KIND) - 1);
-	return HBL_UNIT *
+		return hbuf_class_size((mark & HBL_MARK_KIND) - 1);
+	return HBUF_UNIT_SIZE *
 	       (__atomic_load_n(&at[1], __ATOMIC_RELAXED) % HBL_MARK_DIGIT +
 		__atomic_load_n(&at[2], __ATOMIC_RELAXED) % HBL_MARK_DIGIT * HBL_MARK_DIGIT);
 }
@@ -125,7 +125,7 @@ static inline int hbl_claim(struct hbuf_pool *pool, const void *buf, size_t len)
 	if (unlikely(!hbl_has_mark(pool, grain)))
 		return -EFAULT;
 	mark = hbl_mark_load(pool, grain);
-	if (unlikely(mark - 1U >= HBL_CLASSES || len > hbl_class_size(mark - 1)))
+	if (unlikely(mark - 1U >= HBL_CLASSES || len > hbuf_class_size(mark - 1)))
 		return hbl_claim_any(pool, buf, len);
 	hbl_mark_store(pool, grain, HBL_MARK_GONE);
 	return mark;

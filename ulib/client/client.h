@@ -10,11 +10,17 @@
 
 #include "backend/backend.h"
 #include "base/args.h"
-#include "base/class.h"
 #include "base/compiler.h"
 #include "base/fd.h"
 #include "base/lock.h"
 #include "hbuf.h"
+
+/*
+ * Threads cache buffers by the ABI's size classes, and go on with those to 1 MiB. Beyond
+ * that an eighth is too many bytes to waste, and a buffer is cached by its exact size.
+ */
+#define HBL_CLASSES 96
+#define HBL_CLASS_MAX (1U << 20)
 
 /**
  * struct hbl_child - something opened from a pool, which counts as a use of it

@@ -392,6 +392,62 @@ struct hbuf_pool_config {
 	__u32 node;
 };
 
+/*
+ * Sizes
+ *
+ * A client's cache can reuse a buffer only if it knows what size the kernel would
+ * give a request, so these rules are part of the ABI and never change.
+ *
+ * A small buffer is rounded up to a size class. Classes step by one grain up to
+ * 1 KiB, and then by an eighth of a power of two. A larger buffer is rounded up to
+ * whole units. Beyond 512 bytes, either wastes less than an eighth.
+ */
+#define HBUF_UNIT_SIZE		4096U
+#define HBUF_MAX_SMALL_SIZE	(8 * HBUF_UNIT_SIZE)
+
+/* The number, from 0, of the smallest class that has room for @size, which is not zero. */
+static __inline__ __u32 hbuf_size_class(__u32 size)
+{
+	__u32 shift = 28 - (__u32)__builtin_clz((size - 1) | 512);
+
+	return (shift - HBUF_GRAIN_SHIFT) * 8 + ((size - 1) >> shift);
+}
+
+/* The size of class number @nr. */
+static __inline__ __u32 hbuf_class_size(__u32 nr)
+{
+	return nr < 8 ? (nr + 1) << HBUF_GRAIN_SHIFT : (nr % 8 + 9) << (nr / 8 + 5);
+}
+
+/* One step of hbuf_buffer_size(), which leaves out the pool's own alignment. */
+static __inline__ __u32 __hbuf_round_size(__u32 size, __u32 align)
+{
+	if (size > HBUF_MAX_SMALL_SIZE || align > HBUF_UNIT_SIZE)
+		return ((size - 1) | (HBUF_UNIT_SIZE - 1)) + 1;
+	/* Small buffers lie side by side, so they are aligned only if their size is. */
+	if (align)
+		size = ((size - 1) | (align - 1)) + 1;
+	return hbuf_class_size(hbuf_size_class(size));
+}
+
+/**
+ * hbuf_buffer_size() - the usable size that HBUF_OP_ALLOC gives a request
+ * @config: the pool's, from HBUF_IOC_INFO
+ * @size: from 1 to the pool's segment size
+ * @align: a power of two, or 0
+ *
+ * The pool's alignment goes by the usable size, not the size asked for, so that a
+ * buffer can serve any later request that it is the right size for.
+ */
+static __inline__ __u32 hbuf_buffer_size(const struct hbuf_pool_config *config, __u32 size,
+					 __u32 align)
+{
+	size = __hbuf_round_size(size, align);
+	if (size >= config->align_from && config->align > align)
+		size = __hbuf_round_size(size, config->align);
+	return size;
+}
+
 #define HBUF_ATTACH_CREATE	(1U << 0) /* create the pool if there is none */
 #define HBUF_ATTACH_EXCL	(1U << 1) /* with CREATE: fail if there is one */
 #define HBUF_ATTACH_RDONLY	(1U << 2) /* read-only, even with a writable key */

@@ -33,8 +33,8 @@
 #define HBK_GFP		(GFP_KERNEL_ACCOUNT | __GFP_RETRY_MAYFAIL | __GFP_NOWARN)
 
 #define HBK_GRAIN	((u32)BIT(HBUF_GRAIN_SHIFT))
-#define HBK_UNIT_SHIFT	12
-#define HBK_UNIT	((u32)BIT(HBK_UNIT_SHIFT))
+#define HBK_UNIT	HBUF_UNIT_SIZE
+#define HBK_UNIT_SHIFT	__builtin_ctz(HBK_UNIT)
 
 struct hbk_client;
 struct hbk_pool;

@@ -5,23 +5,8 @@
 
 #define HBK_UNIT_GRAINS	(HBK_UNIT / HBK_GRAIN)
 
-/* Classes step by one grain up to here, and then by an eighth of a power of two. */
-#define HBK_LINEAR_MAX	1024U
-
 /* A block is a stray if there is a hole this share of a segment nearer the top. */
 #define HBK_STRAY_SHARE	64
-
-static u32 hbk_class_step(u32 size)
-{
-	return size <= HBK_LINEAR_MAX ? HBK_GRAIN : 1U << (fls(size - 1) - 4);
-}
-
-static u32 hbk_class_of(u32 size)
-{
-	u32 shift = __ffs(hbk_class_step(size));
-
-	return (shift - HBUF_GRAIN_SHIFT) * 8 + (size >> shift) - 1;
-}
 
 int hbk_heap_init(struct hbk_heap *heap, struct hbk_budget *budget,
 		  const struct hbuf_pool_config *config)
@@ -92,19 +77,6 @@ void hbk_heap_remove_segment(struct hbk_heap *heap, u32 nr)
 	heap->committed -= hbk_segment_size(heap, nr);
 }
 
-static u32 hbk_round_size(u32 size, u32 align)
-{
-	if (size > HBK_SMALL_MAX || align > HBK_UNIT)
-		return ALIGN(size, HBK_UNIT);
-	/* Neighbours in a block are aligned only if their size is. */
-	size = ALIGN(size, align);
-	return ALIGN(size, hbk_class_step(size));
-}
-
-/*
- * The pool's rules go by the usable size, not the size asked for, so that any
- * buffer can serve any later request that it is the right size for.
- */
 int hbk_heap_shape(const struct hbk_heap *heap, u64 size, u64 align, u32 type,
 		   struct hbk_shape *shape)
 {
@@ -117,11 +89,9 @@ int hbk_heap_shape(const struct hbk_heap *heap, u64 size, u64 align, u32 type,
 
 	shape->type = array_index_nospec(type, HBUF_MAX_TYPES);
 	shape->align = max_t(u32, align, HBK_GRAIN);
-	shape->size = hbk_round_size(size, shape->align);
-	if (shape->size >= config->align_from && config->align > shape->align) {
-		shape->align = config->align;
-		shape->size = hbk_round_size(shape->size, shape->align);
-	}
+	shape->size = hbuf_buffer_size(config, size, shape->align);
+	if (shape->size >= config->align_from)
+		shape->align = max(shape->align, config->align);
 	if (IS_ALIGNED(shape->size, PAGE_SIZE))
 		shape->align = max_t(u32, shape->align, PAGE_SIZE);
 	return 0;
@@ -233,7 +203,7 @@ static bool hbk_block_is_stray(struct hbk_heap *heap, const struct hbk_block *bl
 static struct hbk_block *hbk_small_block(struct hbk_heap *heap, const struct hbk_shape *shape)
 {
 	struct hbk_arena *arena = &heap->arenas[heap->config->arena_of[shape->type]];
-	u32 nr = array_index_nospec(hbk_class_of(shape->size), HBK_CLASSES);
+	u32 nr = array_index_nospec(hbuf_size_class(shape->size), HBK_CLASSES);
 	struct list_head *class = &arena->classes[nr];
 	struct hbk_block *block, *stray = NULL;
 	struct hbk_extent *extent;

@@ -15,8 +15,8 @@
 
 #include "core/heap/extent.h"
 
-/* Larger buffers have a block to themselves. Rounding them to units wastes under 1/8. */
-#define HBK_SMALL_MAX	(8 * HBK_UNIT)
+/* Larger buffers have a block to themselves. */
+#define HBK_SMALL_MAX	HBUF_MAX_SMALL_SIZE
 #define HBK_CLASSES	56
 
 enum hbk_buf_state {

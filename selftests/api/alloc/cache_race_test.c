@@ -271,11 +271,11 @@ TEST_F(race, a_revoked_pop_gives_its_buffer_to_the_waiter)
 	open_track(&track, variant->flags);
 	map = hbl_cache_get(track.pool, 0)->map;
 	AWAIT(cache_is_back(&track, map));
-	ASSERT_EQ(1, map->stacks[hbl_class_of(SIZE)].top);
+	ASSERT_EQ(1, map->stacks[hbuf_size_class(SIZE)].top);
 
-	map->stacks[hbl_class_of(SIZE)].top = 0;
+	map->stacks[hbuf_size_class(SIZE)].top = 0;
 	job_start_blocked(&waiter, wait_for_buffer, track.pool);
-	map->stacks[hbl_class_of(SIZE)].top = 1;
+	map->stacks[hbuf_size_class(SIZE)].top = 1;
 	ASSERT_EQ(-ENOSPC, hbuf_alloc(track.pool, SIZE, &buf));
 	AWAIT(waiter.done);
 	EXPECT_EQ(0, job_finish(&waiter));
