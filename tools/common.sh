@@ -59,10 +59,10 @@ suits_kbuild()
 	[[ $1 =~ ^[[:alnum:]/._+@-]+$ ]]
 }
 
-# The changelog's first line is the one place that states it.
+# The header is the source. debian/rules checks the changelog against it.
 project_version()
 {
-	sed -n '1s/.*(\(.*\)).*/\1/p' "$TOP/debian/changelog"
+	sed -n 's/^#define HBUF_VERSION_[A-Z]* //p' "$TOP/ulib/include/hbuf/version.h" | paste -sd .
 }
 
 harness_dir()

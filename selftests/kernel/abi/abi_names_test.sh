@@ -7,6 +7,7 @@
 
 cd "$(dirname -- "$0")/../../.." || exit
 library=${HBUF_BUILD:-build}/lib/libhbuf.so.1
+headers=(ulib/include/hbuf.h ulib/include/hbuf/*.h)
 count=0 failed=0
 
 # same NAME WANTED FOUND compares two lists of words, in any order.
@@ -27,8 +28,9 @@ same()
 
 constants_and_structs()
 {
-	# HBUF_HOT is an attribute, with no value to pin.
-	sed -nE '/HBUF_HOT/d; s/^(#define |\t)(HBUF_\w\w+).*/\2/p; s/^struct (\w+) \{/\1/p' "$1"
+	# HBUF_HOT is an attribute, with no value to pin, and the version changes.
+	sed -nE '/HBUF_(HOT|VERSION)/d
+		s/^(#define |\t)(HBUF_\w\w+).*/\2/p; s/^struct (\w+) \{/\1/p' "$@"
 }
 
 pinned_by()
@@ -36,13 +38,13 @@ pinned_by()
 	sed -nE 's/^\t(VALUE|LAYOUT)\((\w+).*/\2/p' "$1"
 }
 
-calls=$(sed -nE 's/^(\w[^(]*[ *])?(hbuf_\w+)\(.*/\2/p' ulib/include/hbuf.h)
+calls=$(sed -nE 's/^(\w[^(]*[ *])?(hbuf_\w+)\(.*/\2/p' "${headers[@]}")
 
 echo "TAP version 13"
 echo "1..4"
 same the_module_s_header_is_pinned "$(constants_and_structs include/uapi/linux/hbuf.h)" \
 	"$(pinned_by selftests/api/abi/abi_module_test.c)"
-same the_library_s_header_is_pinned "$(constants_and_structs ulib/include/hbuf.h)" \
+same the_library_s_header_is_pinned "$(constants_and_structs "${headers[@]}")" \
 	"$(pinned_by selftests/api/abi/abi_library_test.c)"
 same the_version_script_lists_the_header_s_calls "$calls" \
 	"$(sed -nE 's/^\t(\w+);/\1/p' ulib/libhbuf.map)"
