@@ -18,8 +18,8 @@
  * @args: what follows the command, other than options
  * @nr_args: how many
  * @json: print JSON rather than tables
- * @interval_ms: between two looks, or 0 to look once
- * @count: of looks, or 0 for no end
+ * @interval_ms: between two inspections, or 0 to inspect once
+ * @count: of inspections, or 0 for no end
  * @params: for a pool that is created, if @has_params
  * @has_params: a pool that exists must match them
  * @timeout_ms: for each wait, or 0 for no limit

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* hbufctl: who is holding my memory? Documentation/reference/hbufctl.rst is its manual. */
+/* hbufctl: who is using my memory? Documentation/reference/hbufctl.rst is its manual. */
 #include <locale.h>
 
 #include "hbufctl.h"

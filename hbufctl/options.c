@@ -16,7 +16,7 @@
 	(complain(pattern ". Try 'hbufctl --help'.", ##__VA_ARGS__), exit(EXIT_USAGE))
 
 static const char help[] =
-	"Usage: hbufctl [show] [KEY...]          who holds each pool's memory\n"
+	"Usage: hbufctl [show] [KEY...]          who uses each pool's memory\n"
 	"       hbufctl list [KEY...]            one line for each pool\n"
 	"       hbufctl hold KEY                 keep a pool open until SIGINT or SIGTERM\n"
 	"       hbufctl send KEY CHANNEL [FILE]  send a file, or standard input\n"
@@ -26,7 +26,7 @@ static const char help[] =
 	"\n"
 	"show and list:\n"
 	"  -j, --json              print JSON, with sizes in bytes\n"
-	"  -w, --watch             look again every second\n"
+	"  -w, --watch             inspect again every second\n"
 	"  -i, --interval SECONDS  likewise, this often\n"
 	"  -c, --count N           likewise, N times in all\n"
 	"hold and send, which create the pool if there is none:\n"
@@ -83,7 +83,7 @@ static const struct option options[] = {
 	{},
 };
 
-#define LOOK_OPTIONS 'j', 'w', 'i', 'c'
+#define INSPECT_OPTIONS 'j', 'w', 'i', 'c'
 #define POOL_OPTIONS 's', MAX_SIZE, MODE, GROUP, PARAMS
 #define SEND_OPTIONS CHUNK, WAIT, BROADCAST, 't'
 
@@ -95,8 +95,8 @@ static const struct command {
 	int min_args, max_args;
 	char options[ARRAY_SIZE(options)];
 } commands[] = {
-	{ "show", run_show, "[KEY...]", 0, INT_MAX, { LOOK_OPTIONS } },
-	{ "list", run_list, "[KEY...]", 0, INT_MAX, { LOOK_OPTIONS } },
+	{ "show", run_show, "[KEY...]", 0, INT_MAX, { INSPECT_OPTIONS } },
+	{ "list", run_list, "[KEY...]", 0, INT_MAX, { INSPECT_OPTIONS } },
 	{ "hold", run_hold, "[--size SIZE] KEY", 1, 1, { POOL_OPTIONS } },
 	{ "send", run_send, "KEY CHANNEL [FILE]", 2, 3, { POOL_OPTIONS, SEND_OPTIONS } },
 	{ "recv", run_recv, "KEY CHANNEL", 2, 2, { 'f', SUBSCRIBE, QUEUE, 't' } },

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* show and list, once or live. Between two looks they have nothing of a pool's open. */
+/* show and list, once or live. Between two inspections they keep no pool open. */
 #include <errno.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -40,7 +40,7 @@ static bool gather(const struct request *request, struct hbuf_report **reports)
 	return complete;
 }
 
-static bool look(FILE *out, const struct request *request, bool details)
+static bool inspect_once(FILE *out, const struct request *request, bool details)
 {
 	struct hbuf_report *reports = NULL;
 	bool complete = gather(request, &reports);
@@ -65,7 +65,7 @@ static void redraw(const struct request *request, bool details)
 	char *frame = NULL, *end;
 	FILE *out = need(open_memstream(&frame, &len));
 
-	look(out, request, details);
+	inspect_once(out, request, details);
 	need(fclose(out) ? NULL : frame);
 	ioctl(STDOUT_FILENO, TIOCGWINSZ, &window);
 
@@ -89,12 +89,12 @@ static int watch(const struct request *request, bool details)
 	static char whole_frame[1 << 16];
 
 	setvbuf(stdout, whole_frame, _IOFBF, sizeof(whole_frame));
-	for (uint64_t looks = 1;; looks++) {
+	for (uint64_t done = 1;; done++) {
 		if (screen)
 			redraw(request, details);
 		else
-			look(stdout, request, details);
-		if (looks == request->count)
+			inspect_once(stdout, request, details);
+		if (done == request->count)
 			return EXIT_SUCCESS;
 		if (!screen && !request->json)
 			putchar('\n');
@@ -107,7 +107,7 @@ static int run(const struct request *request, bool details)
 {
 	if (request->interval_ms)
 		return watch(request, details);
-	return look(stdout, request, details) ? EXIT_SUCCESS : EXIT_FAILURE;
+	return inspect_once(stdout, request, details) ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 int run_show(const struct request *request)

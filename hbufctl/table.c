@@ -176,7 +176,8 @@ static void add_client(struct row row, const struct hbuf_report *report,
 static void print_clients(FILE *out, const struct hbuf_report *report)
 {
 	struct libscols_table *table = start_table(
-		out, "CLIENT PID <USER <COMMAND <STATE PRIVATE HELD CACHED ALLOCATED QUOTA <ENDS");
+		out,
+		"CLIENT PID <USER <COMMAND <STATE PRIVATE REFERENCED CACHED ALLOCATED QUOTA <ENDS");
 	size_t count = report->nr_clients;
 	struct hbuf_client_report *sorted = need(calloc(count, sizeof(*sorted)));
 
@@ -188,7 +189,7 @@ static void print_clients(FILE *out, const struct hbuf_report *report)
 	finish_table(table);
 }
 
-#define QUEUE_HEADINGS "<QUEUE RECEIVERS QUEUED DEPTH BYTES HELD DROPPED <FULL"
+#define QUEUE_HEADINGS "<QUEUE RECEIVERS QUEUED DEPTH BYTES UNRELEASED DROPPED <WHEN_FULL"
 
 static void add_queue(struct row *row, const struct hbuf_queue_report *queue)
 {
@@ -231,7 +232,7 @@ static void print_channels(FILE *out, const struct hbuf_report *report)
 
 static void print_tables(FILE *out, const struct hbuf_report *report)
 {
-	struct libscols_table *table = start_table(out, "<TABLE <OF ENTRIES MAX BYTES");
+	struct libscols_table *table = start_table(out, "<TABLE <KIND ENTRIES MAX_ENTRIES BYTES");
 
 	for (size_t i = 0; i < report->nr_tables; i++) {
 		const struct hbuf_table_report *seen = &report->tables[i];

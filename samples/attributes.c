@@ -71,7 +71,7 @@ int main(void)
 	expect(states[0].users == 1);
 	check(hbuf_events(pool, &event, 1, HBUF_NOWAIT));
 	expect(event.type == HBUF_EVENT_ATTR_DELETED && states[0].users == 0);
-	puts("the death of the last holder waits as an event");
+	puts("a deletion caused by another client's death is queued as an event");
 
 	hbuf_pool_close(pool);
 	return 0;

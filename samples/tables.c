@@ -48,21 +48,21 @@ static void show_latest_value(struct hbuf_pool *pool)
 {
 	const struct hbuf_table_params params = { .flags = HBUF_TABLE_BUFFERS };
 	struct hbuf_table *table;
-	hbuf_handle held;
+	hbuf_handle buffer;
 	void *text;
 
 	check(hbuf_table_open(&table, pool, "latest", HBUF_CREATE, &params));
 	post(pool, table, "one");
-	check(hbuf_table_get(table, 0, &held, &text, NULL));
+	check(hbuf_table_get(table, 0, &buffer, &text, NULL));
 	post(pool, table, "two");
 	expect(!strcmp(text, "one"));
-	check(hbuf_put(pool, held));
+	check(hbuf_put(pool, buffer));
 
-	check(hbuf_table_get(table, 0, &held, &text, NULL));
+	check(hbuf_table_get(table, 0, &buffer, &text, NULL));
 	expect(!strcmp(text, "two"));
-	check(hbuf_put(pool, held));
+	check(hbuf_put(pool, buffer));
 	hbuf_table_close(table);
-	puts("latest value: a reader keeps its version while the next replaces it");
+	puts("latest value: a client keeps its version while the next replaces it");
 }
 
 int main(void)

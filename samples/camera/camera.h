@@ -17,7 +17,7 @@
 /*
  * The recorder can be down or stuck for BACKLOG frames, about four seconds, and
  * lose none. Then its queue drops the oldest: one that blocked would stop the
- * camera, and so every other reader. A frame outlasts any likely run of crashes.
+ * camera, and so every other receiver. A frame outlasts any likely run of crashes.
  */
 #define BACKLOG 128
 #define RECORDER_PARAMS (&(struct hbuf_queue_params){ .depth = BACKLOG, .retries = 1000 })

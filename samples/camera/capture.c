@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The camera: the device fills a ring of pool buffers, and each is lent to all readers. */
+/* The camera: the device fills a ring of pool buffers, and each is lent to all receivers. */
 #include <errno.h>
 #include <linux/dma-buf.h>
 #include <poll.h>
@@ -15,17 +15,17 @@
 #define BUFFER_SIZE ((FRAME_SIZE + 0xffff) & ~(size_t)0xffff)
 
 /*
- * The queues share the last BACKLOG frames, and each reader may hold one more. With
- * a larger ring than that, the device has its buffers however many readers stall.
+ * The queues share the last BACKLOG frames, and each receiver may have one more. With
+ * a larger ring than that, the device has its buffers however many receivers stall.
  */
-#define READERS 6
+#define RECEIVERS 6
 #define DEVICE_BUFFERS 4
-#define RING (BACKLOG + READERS + DEVICE_BUFFERS)
+#define RING (BACKLOG + RECEIVERS + DEVICE_BUFFERS)
 
 static const struct hbuf_pool_params pool_params = {
 	/* After a restart, frames from the last ring may still be about. */
 	.size = 2 * RING * BUFFER_SIZE,
-	.reader_quota = READERS * BUFFER_SIZE,
+	.reader_quota = RECEIVERS * BUFFER_SIZE,
 	/* The recorder is in our group. Others are read-only. */
 	.key_mode = 0664,
 };
@@ -33,7 +33,7 @@ static const struct hbuf_pool_params pool_params = {
 static const struct hbuf_chan_params chan_params = {
 	.flags = HBUF_CHAN_BROADCAST,
 	.depth = BACKLOG,
-	.max_queues = READERS,
+	.max_queues = RECEIVERS,
 	.max_held = 1,
 	.history = 1,
 };
@@ -78,7 +78,7 @@ static void sync_cpu(const struct slot *slot, uint64_t start_or_end)
 			err(1, "DMA_BUF_IOCTL_SYNC");
 }
 
-/* The readers use the pool's mapping, so the CPU's access lasts for the whole loan. */
+/* The receivers use the pool's mapping, so the CPU's access lasts for the whole loan. */
 static void lend(struct hbuf_chan *tx, struct slot *slot)
 {
 	struct hbuf_msg msg = { .data = slot->data, .len = FRAME_SIZE, .flags = HBUF_MSG_LEND };
@@ -117,7 +117,7 @@ static void take_back_returned(struct hbuf_pool *pool)
 	}
 }
 
-/* A reader's GPU can still be at work on a frame that has been put, and V4L2 ignores fences. */
+/* A receiver's GPU can still be at work on a frame that has been put, and V4L2 ignores fences. */
 static bool has_fences(const struct slot *slot)
 {
 	struct pollfd writable = { .fd = slot->dmabuf, .events = POLLOUT };
@@ -125,7 +125,7 @@ static bool has_fences(const struct slot *slot)
 	return poll(&writable, 1, 0) != 1;
 }
 
-/* Gives the device the first spare buffer, so that few are ever used while readers keep up. */
+/* Gives the device the first spare buffer, so that few are ever used while receivers keep up. */
 static struct slot *queue_spare(struct hbuf_pool *pool, int video, unsigned int index)
 {
 	while (!stopping) {

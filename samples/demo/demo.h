@@ -39,7 +39,7 @@ void run_reader(const char *key, int file);
 void run_worker(const char *key, bool victim);
 void run_collector(const char *key, uint64_t expected_bytes);
 
-/* report.c */
+/* log.c */
 void set_role(const char *name);
 void say(const char *format, ...) __attribute__((format(printf, 1, 2)));
 void die(const char *format, ...) __attribute__((format(printf, 1, 2), noreturn));

@@ -56,6 +56,16 @@ headers_are_strict_c11_and_cxx()
 	build --cflags g++ -std=c++20 "${STRICT[@]}" -fsyntax-only -xc++ "$prefix/include/hbuf.hpp"
 }
 
+the_header_and_pkg_config_give_one_version()
+{
+	local major minor patch
+
+	IFS=. read -r major minor patch < <(pkg-config --modversion libhbuf)
+	printf '#include <hbuf.h>\n_Static_assert(HBUF_VERSION == %d, "the version");\n' \
+		$((major * 10000 + minor * 100 + patch)) >"$work/version.c"
+	build --cflags gcc -std=c11 -fsyntax-only "$work/version.c"
+}
+
 cxx_containers_live_in_a_pool()
 {
 	build '--cflags --libs' g++ -std=c++17 "${STRICT[@]}" -fsanitize=undefined \
@@ -105,5 +115,6 @@ the_tool_and_the_python_module_start()
 
 run_steps destdir_gets_everything_and_is_named_nowhere parts_install_alone_and_again \
 	bad_settings_are_refused headers_are_strict_c11_and_cxx cxx_containers_live_in_a_pool \
+	the_header_and_pkg_config_give_one_version \
 	a_sample_links_statically the_module_builds_as_dkms_would \
 	every_exported_function_has_a_man_page the_tool_and_the_python_module_start

@@ -44,7 +44,7 @@ static int alloc_checked(struct hbuf_pool *pool, uint32_t size,
 	cached = exact <= HBL_CLASS_MAX ? hbuf_class_size(hbuf_size_class(exact)) : exact;
 
 	nr = hbl_cache_stack(cache, cached);
-	hbl_depot_fetch(cache, nr);
+	hbl_depot_get(cache, nr);
 	if (nr != HBL_NO_STACK && hbl_pop(cache->map, &cache->map->stacks[nr], &grain)) {
 		*buf = hbl_adopt(pool, (uint64_t)grain << HBUF_GRAIN_SHIFT, cached, params->type,
 				 false);
@@ -165,12 +165,12 @@ static int free_entered(struct hbuf_pool *pool, void *buf)
 		return hbl_run_one(pool, &op, HBUF_NOWAIT);
 
 	stack = &cache->map->stacks[nr];
-	if (!hbl_has_room(stack) && !hbl_depot_leave(cache, nr))
+	if (!hbl_has_room(stack) && !hbl_depot_put(cache, nr))
 		hbl_cache_drain(cache, nr, stack->limit / 2);
 	if (!hbl_has_room(stack))
 		return hbl_run_one(pool, &op, HBUF_NOWAIT);
 	if (!hbl_push(cache->map, stack, stack->top, op.offset >> HBUF_GRAIN_SHIFT))
-		hbl_cache_surrender(pool, hbl_mark_type(mark));
+		hbl_cache_drain_revoked(pool, hbl_mark_type(mark));
 	return 0;
 }
 
@@ -181,7 +181,7 @@ static noinline int free_slow(struct hbuf_pool *pool, void *buf)
 
 static noinline int free_revoked(struct hbuf_pool *pool)
 {
-	hbl_cache_surrender(pool, 0);
+	hbl_cache_drain_revoked(pool, 0);
 	return 0;
 }
 

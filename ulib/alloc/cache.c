@@ -6,7 +6,7 @@
 #include "client/run.h"
 
 _Static_assert(HBL_STACKS <= HBUF_CACHE_STACKS, "the ABI must have room for every stack");
-_Static_assert(sizeof(struct hbl_shortcut) == HBL_SLOT_SIZE, "a serial must hold an offset");
+_Static_assert(sizeof(struct hbl_shortcut) == HBL_SHORTCUT_SIZE, "a serial must hold an offset");
 
 /* Stands in for a table, so that the fast path need not look whether there is one. */
 static struct hbl_shortcut no_shortcut;
@@ -39,7 +39,7 @@ static void set_limit(struct hbl_cache *cache, unsigned int nr, uint32_t size)
 
 static size_t nr_shortcuts(void)
 {
-	return hbl_shortcuts.mask / HBL_SLOT_SIZE + 1;
+	return hbl_shortcuts.mask / HBL_SHORTCUT_SIZE + 1;
 }
 
 static void drop_table(void)
@@ -49,31 +49,31 @@ static void drop_table(void)
 	hbl_shortcuts = (struct hbl_shortcuts){ .table = &no_shortcut };
 }
 
-static bool make_shortcut(uint32_t slot)
+static bool make_shortcut(uint32_t number)
 {
 	size_t old = nr_shortcuts(), count = old;
 	struct hbl_shortcut *table = hbl_shortcuts.table;
 
-	while (count <= slot)
+	while (count <= number)
 		count *= 2;
 	if (count > old || table == &no_shortcut) {
-		table = aligned_alloc(HBL_SLOT_SIZE, count * HBL_SLOT_SIZE);
+		table = aligned_alloc(HBL_SHORTCUT_SIZE, count * HBL_SHORTCUT_SIZE);
 		if (!table)
 			return false;
-		memset(mempcpy(table, hbl_shortcuts.table, old * HBL_SLOT_SIZE), 0,
-		       (count - old) * HBL_SLOT_SIZE);
+		memset(mempcpy(table, hbl_shortcuts.table, old * HBL_SHORTCUT_SIZE), 0,
+		       (count - old) * HBL_SHORTCUT_SIZE);
 		drop_table();
-		hbl_shortcuts = (struct hbl_shortcuts){ table, (count - 1) * HBL_SLOT_SIZE };
+		hbl_shortcuts = (struct hbl_shortcuts){ table, (count - 1) * HBL_SHORTCUT_SIZE };
 	}
-	if (!table[slot].by_type)
-		table[slot].by_type = calloc(HBUF_TYPES, sizeof(struct hbl_cache *));
-	return table[slot].by_type;
+	if (!table[number].by_type)
+		table[number].by_type = calloc(HBUF_TYPES, sizeof(struct hbl_cache *));
+	return table[number].by_type;
 }
 
-/* A cache keeps its pool's struct, and so no other pool has had the slot meanwhile. */
+/* A cache keeps its pool's struct, and so no other pool has had the number meanwhile. */
 static void forget_cache(const struct hbl_cache *cache)
 {
-	struct hbl_shortcut *shortcut = &hbl_shortcuts.table[cache->pool->slot];
+	struct hbl_shortcut *shortcut = &hbl_shortcuts.table[cache->pool->number];
 
 	shortcut->by_type[cache->type] = NULL;
 	if (!cache->type)
@@ -102,8 +102,8 @@ static void thread_exit(void *unused)
 		thread_caches = cache->next;
 		cache_destroy(cache);
 	}
-	for (size_t slot = 0; slot < nr_shortcuts(); slot++)
-		free(hbl_shortcuts.table[slot].by_type);
+	for (size_t number = 0; number < nr_shortcuts(); number++)
+		free(hbl_shortcuts.table[number].by_type);
 	drop_table();
 }
 
@@ -161,7 +161,7 @@ static struct hbl_cache *cache_create(struct hbuf_pool *pool, unsigned int type)
 	hbl_caches_reap();
 	pthread_once(&once, create_exit_key);
 	if (!have_exit_key || pthread_setspecific(exit_key, &exit_key) ||
-	    !make_shortcut(pool->slot))
+	    !make_shortcut(pool->number))
 		return NULL;
 	cache = malloc(sizeof(*cache));
 	if (!cache)
@@ -170,7 +170,7 @@ static struct hbl_cache *cache_create(struct hbuf_pool *pool, unsigned int type)
 	*cache = (struct hbl_cache){ .next = thread_caches, .pool = pool, .type = type };
 	pool->refs++;
 	thread_caches = cache;
-	hbl_shortcuts.table[pool->slot].by_type[type] = cache;
+	hbl_shortcuts.table[pool->number].by_type[type] = cache;
 	cache->map = hbl_cache_map(pool, type, &cache->id);
 	for (unsigned int nr = 0; cache->map && nr < HBL_CLASSES; nr++)
 		set_limit(cache, nr, hbuf_class_size(nr));
@@ -179,8 +179,8 @@ static struct hbl_cache *cache_create(struct hbuf_pool *pool, unsigned int type)
 
 static struct hbl_cache *cache_find(const struct hbuf_pool *pool, unsigned int type)
 {
-	struct hbl_cache **by_type = pool->slot < nr_shortcuts() ?
-					     hbl_shortcuts.table[pool->slot].by_type :
+	struct hbl_cache **by_type = pool->number < nr_shortcuts() ?
+					     hbl_shortcuts.table[pool->number].by_type :
 					     NULL;
 
 	return by_type ? by_type[type] : NULL;
@@ -207,8 +207,8 @@ struct hbl_cache *hbl_cache_get(struct hbuf_pool *pool, unsigned int type)
 	if (!cache || !cache->map)
 		return NULL;
 	if (!type) {
-		hbl_shortcuts.table[pool->slot].serial = serial;
-		hbl_shortcuts.table[pool->slot].map = cache->map;
+		hbl_shortcuts.table[pool->number].serial = serial;
+		hbl_shortcuts.table[pool->number].map = cache->map;
 	}
 	return cache;
 }
@@ -232,7 +232,7 @@ unsigned int hbl_cache_stack(struct hbl_cache *cache, uint32_t size)
 	}
 	if (nr != HBL_NO_STACK) {
 		cache->sizes[nr - HBL_CLASSES] = size;
-		cache->appetite[nr] = 0;
+		cache->refill_count[nr] = 0;
 		set_limit(cache, nr, size);
 	}
 	return nr;
@@ -241,9 +241,9 @@ unsigned int hbl_cache_stack(struct hbl_cache *cache, uint32_t size)
 /* Each refill asks for twice the last, so a thread that allocates once caches nothing. */
 struct hbuf_op hbl_cache_refill_op(struct hbl_cache *cache, unsigned int nr)
 {
-	uint32_t most = cache->map->stacks[nr].limit - 1, wanted = cache->appetite[nr];
+	uint32_t most = cache->map->stacks[nr].limit - 1, wanted = cache->refill_count[nr];
 
-	cache->appetite[nr] = 2 * wanted + 1 < most ? 2 * wanted + 1 : most;
+	cache->refill_count[nr] = 2 * wanted + 1 < most ? 2 * wanted + 1 : most;
 	return (struct hbuf_op){
 		.code = HBUF_OP_REFILL,
 		.id = cache->id,
@@ -262,7 +262,7 @@ void hbl_cache_drain(struct hbl_cache *cache, unsigned int nr, uint32_t top)
 }
 
 /* After a push that found the cache revoked. */
-void hbl_cache_surrender(struct hbuf_pool *pool, unsigned int type)
+void hbl_cache_drain_revoked(struct hbuf_pool *pool, unsigned int type)
 {
 	hbl_cache_drain(cache_find(pool, type), 0, HBUF_STACK_ENTRIES);
 }

@@ -22,7 +22,7 @@
  * @type: of its buffers
  * @inherited: it was the parent's, and fork() left no mapping of it
  * @sizes: what the sized stacks hold
- * @appetite: for each stack, how many buffers its next refill asks for
+ * @refill_count: for each stack, how many buffers its next refill asks for
  */
 struct hbl_cache {
 	struct hbl_cache *next;
@@ -32,7 +32,7 @@ struct hbl_cache {
 	uint8_t type;
 	bool inherited;
 	uint32_t sizes[HBL_SIZED_STACKS];
-	uint8_t appetite[HBL_STACKS];
+	uint8_t refill_count[HBL_STACKS];
 };
 
 /**
@@ -42,15 +42,15 @@ struct hbl_cache {
  * @by_type: HBUF_TYPES caches or NULLs; or NULL
  */
 struct hbl_shortcut {
-	_Alignas(HBL_SLOT_SIZE) uint64_t serial;
+	_Alignas(HBL_SHORTCUT_SIZE) uint64_t serial;
 	struct hbuf_cache_map *map;
 	struct hbl_cache **by_type;
 };
 
 /**
- * struct hbl_shortcuts - a thread's shortcuts, by the pool's slot
- * @table: grows, in powers of two, to take in every slot that the thread has used
- * @mask: the offset of its last entry. A slot beyond that finds another pool's serial.
+ * struct hbl_shortcuts - a thread's shortcuts, by the pool's number
+ * @table: grows, in powers of two, to take in every number that the thread has used
+ * @mask: the offset of its last entry. A number beyond that finds another pool's serial.
  */
 extern __thread struct hbl_shortcuts {
 	struct hbl_shortcut *table;
@@ -109,7 +109,7 @@ static inline bool hbl_has_room(const struct hbuf_stack *stack)
 	return stack->top < stack->limit;
 }
 
-/* The stack must have room above its @top. If this returns false, call hbl_cache_surrender(). */
+/* The stack must have room above its @top. If this returns false, call hbl_cache_drain_revoked(). */
 static inline bool hbl_push(struct hbuf_cache_map *map, struct hbuf_stack *stack, size_t top,
 			    uint32_t grain)
 {
@@ -125,7 +125,7 @@ struct hbl_cache *hbl_cache_get(struct hbuf_pool *pool, unsigned int type);
 unsigned int hbl_cache_stack(struct hbl_cache *cache, uint32_t size);
 struct hbuf_op hbl_cache_refill_op(struct hbl_cache *cache, unsigned int nr);
 void hbl_cache_drain(struct hbl_cache *cache, unsigned int nr, uint32_t top);
-void hbl_cache_surrender(struct hbuf_pool *pool, unsigned int type);
+void hbl_cache_drain_revoked(struct hbuf_pool *pool, unsigned int type);
 void hbl_caches_reap(void);
 void hbl_caches_forked(void);
 

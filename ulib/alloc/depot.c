@@ -5,7 +5,7 @@
 #include "alloc/depot.h"
 #include "client/run.h"
 
-/* A holder needs less time than this many looks, unless it has been preempted. */
+/* Whoever has the lock drops it within this many tries, unless it has been preempted. */
 #define LOCK_TRIES 1024
 
 static bool lock(struct hbl_depot *depot)
@@ -41,7 +41,7 @@ static void list_all_as_empty(struct hbl_depot *depot)
 }
 
 /* After a shortage. The kernel ends the revocation too, if it can. */
-static void surrender(struct hbuf_pool *pool)
+static void drain_revoked(struct hbuf_pool *pool)
 {
 	struct hbuf_op op = { .code = HBUF_OP_DRAIN, .flags = HBUF_OPF_ALL, .id = pool->depot.id };
 
@@ -71,7 +71,7 @@ static bool usable(const struct hbl_cache *cache, unsigned int nr)
 	       !__atomic_load_n(&cache->map->revoked, __ATOMIC_RELAXED);
 }
 
-static bool leave(struct hbl_cache *cache, unsigned int nr)
+static bool put_locked(struct hbl_cache *cache, unsigned int nr)
 {
 	struct hbuf_stack *own = &cache->map->stacks[nr], *stack;
 	uint32_t count = own->top - own->top / 2;
@@ -88,7 +88,7 @@ static bool leave(struct hbl_cache *cache, unsigned int nr)
 	if (!depot->map)
 		return false;
 	if (__atomic_load_n(&depot->map->revoked, __ATOMIC_RELAXED)) {
-		surrender(pool);
+		drain_revoked(pool);
 		return false;
 	}
 	if (!depot->empty || depot->bytes + bytes > pool->info.config.size / HBL_STACK_SHARE)
@@ -100,24 +100,24 @@ static bool leave(struct hbl_cache *cache, unsigned int nr)
 	relist(depot, &depot->empty, &depot->full[nr]);
 	depot->bytes += bytes;
 	if (!hbl_set_top(depot->map, stack, count))
-		surrender(pool);
+		drain_revoked(pool);
 	return true;
 }
 
 /* Takes half of the thread's full stack @nr. */
-bool hbl_depot_leave(struct hbl_cache *cache, unsigned int nr)
+bool hbl_depot_put(struct hbl_cache *cache, unsigned int nr)
 {
 	bool moved;
 
 	if (!usable(cache, nr) || !lock(&cache->pool->depot))
 		return false;
-	moved = leave(cache, nr);
+	moved = put_locked(cache, nr);
 	unlock(&cache->pool->depot);
 	return moved;
 }
 
 /* Returns how many buffers it wrote to the thread's stack, whose top is still zero. */
-static uint32_t fetch(struct hbl_cache *cache, unsigned int nr)
+static uint32_t get_locked(struct hbl_cache *cache, unsigned int nr)
 {
 	struct hbl_depot *depot = &cache->pool->depot;
 	struct hbuf_stack *stack;
@@ -128,7 +128,7 @@ static uint32_t fetch(struct hbl_cache *cache, unsigned int nr)
 	stack = &depot->map->stacks[depot->full[nr] - 1];
 	count = stack->top;
 	if (!pop_many(depot->map, stack, &cache->map->stacks[nr], count)) {
-		surrender(cache->pool);
+		drain_revoked(cache->pool);
 		return 0;
 	}
 	relist(depot, &depot->full[nr], &depot->empty);
@@ -137,22 +137,22 @@ static uint32_t fetch(struct hbl_cache *cache, unsigned int nr)
 }
 
 /* Fills the thread's stack @nr, if that is empty. */
-bool hbl_depot_fetch(struct hbl_cache *cache, unsigned int nr)
+bool hbl_depot_get(struct hbl_cache *cache, unsigned int nr)
 {
 	uint32_t count;
 
 	if (!usable(cache, nr) || cache->map->stacks[nr].top || !lock(&cache->pool->depot))
 		return false;
-	count = fetch(cache, nr);
+	count = get_locked(cache, nr);
 	unlock(&cache->pool->depot);
 	if (count && !hbl_set_top(cache->map, &cache->map->stacks[nr], count))
-		hbl_cache_surrender(cache->pool, 0);
+		hbl_cache_drain_revoked(cache->pool, 0);
 	return count;
 }
 
 /*
  * In the child. The module's caches are not inherited. An embedded depot is, but
- * if its holder was not, it is left for a shortage to empty.
+ * if another thread had it locked, it is left for a shortage to empty.
  */
 void hbl_depot_forked(struct hbuf_pool *pool)
 {

@@ -15,8 +15,8 @@
 struct hbl_cache;
 
 /* The caller has entered the pool. They return false if nothing moved. */
-bool hbl_depot_leave(struct hbl_cache *cache, unsigned int nr);
-bool hbl_depot_fetch(struct hbl_cache *cache, unsigned int nr);
+bool hbl_depot_put(struct hbl_cache *cache, unsigned int nr);
+bool hbl_depot_get(struct hbl_cache *cache, unsigned int nr);
 
 void hbl_depot_forked(struct hbuf_pool *pool);
 void hbl_depot_unmap(struct hbuf_pool *pool);

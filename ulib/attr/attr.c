@@ -37,7 +37,7 @@ int hbl_attr_get(struct hbuf_pool *pool, uint32_t table, hbuf_handle handle, hbu
 	int ret = pool ? hbl_run_one(pool, &op, HBUF_NOWAIT) : -EOPNOTSUPP;
 
 	if (!ret)
-		hbl_report(value, op.value);
+		hbl_output(value, op.value);
 	return ret;
 }
 

@@ -12,7 +12,7 @@
  * @copying: copy callbacks under way
  * @deleted: delete callbacks that have returned
  * @total: how many there will be, once that is known. Another thread may have
- *	fetched a notice and not yet acted on it, so the last notice is not enough.
+ *	fetched an event and not yet acted on it, so the last event is not enough.
  */
 struct hbl_keyval {
 	LIST_ENTRY(hbl_keyval) link;
@@ -44,7 +44,7 @@ static void destroy(struct hbl_keyval *keyval)
 	free(keyval);
 }
 
-static void unlock_and_settle(struct hbl_keyval *keyval)
+static void unlock_and_destroy_if_done(struct hbl_keyval *keyval)
 {
 	bool over = keyval && keyval->deleted == keyval->total && !keyval->copying;
 
@@ -68,24 +68,24 @@ static int run_on_delete(struct hbuf_pool *pool, const struct hbl_keyval *keyval
 	return ret > 0 ? -ret : ret;
 }
 
-/* Runs the callback that a notice calls for, if any, and returns its result. */
-int hbl_keyval_notice(struct hbuf_pool *pool, const struct hbuf_notice *notice)
+/* Runs the callback that an event calls for, if any, and returns its result. */
+int hbl_keyval_run_event(struct hbuf_pool *pool, const struct hbuf_notice *event)
 {
 	struct hbl_keyval *keyval;
 	int ret = 0;
 
-	if (notice->type != HBUF_NOTICE_ATTR_GONE && notice->type != HBUF_NOTICE_KEYVAL_GONE)
+	if (event->type != HBUF_NOTICE_ATTR_GONE && event->type != HBUF_NOTICE_KEYVAL_GONE)
 		return 0;
-	keyval = find_and_lock(pool, notice->id);
-	if (keyval && notice->type == HBUF_NOTICE_KEYVAL_GONE) {
-		keyval->total = notice->value;
+	keyval = find_and_lock(pool, event->id);
+	if (keyval && event->type == HBUF_NOTICE_KEYVAL_GONE) {
+		keyval->total = event->value;
 	} else if (keyval) {
 		pthread_mutex_unlock(&hbl_lock);
-		ret = run_on_delete(pool, keyval, notice->handle, notice->value);
+		ret = run_on_delete(pool, keyval, event->handle, event->value);
 		pthread_mutex_lock(&hbl_lock);
 		keyval->deleted++;
 	}
-	unlock_and_settle(keyval);
+	unlock_and_destroy_if_done(keyval);
 	return ret;
 }
 
@@ -116,7 +116,7 @@ int hbl_keyval_copy(struct hbuf_pool *pool, const struct hbuf_op *attr, struct h
 
 	pthread_mutex_lock(&hbl_lock);
 	keyval->copying--;
-	unlock_and_settle(keyval);
+	unlock_and_destroy_if_done(keyval);
 	return ret;
 }
 
@@ -139,7 +139,7 @@ void hbl_keyvals_forked(struct hbuf_pool *pool)
 	pool->has_callbacks = false;
 }
 
-/* Under hbl_lock, so that no thread can have a notice before it can find the callbacks. */
+/* Under hbl_lock, so that no thread can have an event before it can find the callbacks. */
 int hbl_keyval_create_with_callbacks(struct hbuf_pool *pool, struct hbuf_ioc_named *args,
 				     const struct hbuf_keyval_params *params)
 {

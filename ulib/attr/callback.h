@@ -7,7 +7,7 @@
 
 int hbl_keyval_create_with_callbacks(struct hbuf_pool *pool, struct hbuf_ioc_named *args,
 				     const struct hbuf_keyval_params *params);
-int hbl_keyval_notice(struct hbuf_pool *pool, const struct hbuf_notice *notice);
+int hbl_keyval_run_event(struct hbuf_pool *pool, const struct hbuf_notice *event);
 int hbl_keyval_copy(struct hbuf_pool *pool, const struct hbuf_op *attr, struct hbuf_op *set);
 void hbl_keyvals_end(struct hbuf_pool *pool);
 void hbl_keyvals_forked(struct hbuf_pool *pool);

@@ -1,87 +1,90 @@
 // SPDX-License-Identifier: MIT
-/* Fetching a client's notices: all of them as events, or those that its own call raised. */
+/*
+ * Reading a client's events: all of them, or those that its own call raised.
+ * struct hbuf_notice is the ABI's form of an event.
+ */
 #include <stdlib.h>
 
 #include "attr/callback.h"
 #include "attr/event.h"
 #include "client/run.h"
 
-/* Notices fetched with one system call. */
-#define HBL_NOTICES 32
+/* Events fetched with one system call. */
+#define EVENTS_PER_CALL 32
 
-static struct hbuf_op notices_op(struct hbuf_notice *notices, unsigned int count, uint16_t flags)
+static struct hbuf_op events_op(struct hbuf_notice *events, unsigned int count, uint16_t flags)
 {
 	return (struct hbuf_op){
 		.code = HBUF_OP_NOTICES,
 		.flags = flags,
-		.len = count < HBL_NOTICES ? count : HBL_NOTICES,
-		.value = (uintptr_t)notices,
+		.len = count < EVENTS_PER_CALL ? count : EVENTS_PER_CALL,
+		.value = (uintptr_t)events,
 	};
 }
 
 int hbuf_events(struct hbuf_pool *pool, struct hbuf_event *events, unsigned int count,
 		uint64_t deadline)
 {
-	struct hbuf_notice notices[HBL_NOTICES];
-	struct hbuf_op op = notices_op(notices, count, 0);
+	struct hbuf_notice raw[EVENTS_PER_CALL];
+	struct hbuf_op op = events_op(raw, count, 0);
 
 	if (!hbl_enter(pool))
 		return -EBADF;
 	hbl_run_one(pool, &op, deadline);
 	for (int i = 0; i < op.result; i++)
 		events[i] = (struct hbuf_event){
-			.type = notices[i].type,
-			.result = hbl_keyval_notice(pool, &notices[i]),
-			.handle = notices[i].handle,
-			.keyval = notices[i].id,
+			.type = raw[i].type,
+			.result = hbl_keyval_run_event(pool, &raw[i]),
+			.handle = raw[i].handle,
+			.keyval = raw[i].id,
 		};
 	hbl_leave(pool);
 	return op.result;
 }
 
-struct notice_run {
-	struct notice_run *next;
+struct event_chunk {
+	struct event_chunk *next;
 	int count;
-	struct hbuf_notice notices[HBL_NOTICES];
+	struct hbuf_notice events[EVENTS_PER_CALL];
 };
 
 /*
- * Fetches the rest of a call's notices before its first callback, whose own calls
+ * Fetches the rest of a call's events before its first callback, whose own calls
  * would otherwise get them. Returns false if memory ran out first.
  */
-static bool fetch_rest(struct hbuf_pool *pool, struct notice_run **tail)
+static bool fetch_rest(struct hbuf_pool *pool, struct event_chunk **tail)
 {
-	struct notice_run *run;
+	struct event_chunk *chunk;
 
 	do {
 		struct hbuf_op op;
 
-		run = *tail = calloc(1, sizeof(*run));
-		if (!run)
+		chunk = *tail = calloc(1, sizeof(*chunk));
+		if (!chunk)
 			return false;
-		op = notices_op(run->notices, HBL_NOTICES, HBUF_OPF_OWN);
-		run->count = hbl_run_one(pool, &op, HBUF_NOWAIT);
-		tail = &run->next;
-	} while (run->count == HBL_NOTICES);
+		op = events_op(chunk->events, EVENTS_PER_CALL, HBUF_OPF_OWN);
+		chunk->count = hbl_run_one(pool, &op, HBUF_NOWAIT);
+		tail = &chunk->next;
+	} while (chunk->count == EVENTS_PER_CALL);
 	return true;
 }
 
 /* Keeps the first failure in *@ret. */
-static void run_notices(struct hbuf_pool *pool, const struct hbuf_notice *notices, int count,
-			int *ret)
+static void run_callbacks(struct hbuf_pool *pool, const struct hbuf_notice *events, int count,
+			  int *ret)
 {
 	for (int i = 0; i < count; i++) {
-		int failure = hbl_keyval_notice(pool, &notices[i]);
+		int failure = hbl_keyval_run_event(pool, &events[i]);
 
 		*ret = *ret ?: failure;
 	}
 }
 
-/* In one batch with @op, so that no other thread gets its notices, and its failures. */
+/* In one batch with @op, so that no other thread gets its events, and its failures. */
 static noinline int run_with_callbacks(struct hbuf_pool *pool, struct hbuf_op *op)
 {
-	struct hbuf_notice notices[HBL_NOTICES] = {};
-	struct hbuf_op ops[2] = { *op, notices_op(notices, HBL_NOTICES, HBUF_OPF_OWN) };
+	struct hbuf_notice events[EVENTS_PER_CALL] = {};
+	struct hbuf_op ops[2] = { *op, events_op(events, EVENTS_PER_CALL, HBUF_OPF_OWN) };
 	int ret;
 
 	if (!hbl_enter(pool))
@@ -90,16 +93,16 @@ static noinline int run_with_callbacks(struct hbuf_pool *pool, struct hbuf_op *o
 	*op = ops[0];
 
 	for (ret = op->result;; hbl_run_one(pool, &ops[1], HBUF_NOWAIT)) {
-		struct notice_run *rest = NULL;
-		bool more = ops[1].result == HBL_NOTICES && !fetch_rest(pool, &rest);
+		struct event_chunk *rest = NULL;
+		bool more = ops[1].result == EVENTS_PER_CALL && !fetch_rest(pool, &rest);
 
-		run_notices(pool, notices, ops[1].result, &ret);
+		run_callbacks(pool, events, ops[1].result, &ret);
 		while (rest) {
-			struct notice_run *run = rest;
+			struct event_chunk *chunk = rest;
 
-			run_notices(pool, run->notices, run->count, &ret);
-			rest = run->next;
-			free(run);
+			run_callbacks(pool, chunk->events, chunk->count, &ret);
+			rest = chunk->next;
+			free(chunk);
 		}
 		if (!more)
 			break;

@@ -3,7 +3,7 @@
 #include "attr/callback.h"
 #include "attr/event.h"
 
-static int report_id(int id, hbuf_keyval *keyval)
+static int output_id(int id, hbuf_keyval *keyval)
 {
 	if (id < 0)
 		return id;
@@ -30,15 +30,15 @@ int hbuf_keyval_create(struct hbuf_pool *pool, const char *name,
 				       HBUF_ATTR_DROP;
 
 	if (params->on_copy || params->on_delete || params->on_destroy)
-		return report_id(HBL_ENTERED(pool,
+		return output_id(HBL_ENTERED(pool,
 					     hbl_keyval_create_with_callbacks(pool, &args, params)),
 				 keyval);
-	return report_id(hbl_call(pool, HBUF_IOC_KEYVAL_CREATE, &args), keyval);
+	return output_id(hbl_call(pool, HBUF_IOC_KEYVAL_CREATE, &args), keyval);
 }
 
 int hbuf_keyval_find(struct hbuf_pool *pool, const char *name, hbuf_keyval *keyval)
 {
-	return report_id(hbl_call_named(pool, HBUF_IOC_KEYVAL_FIND, name, 0, 0), keyval);
+	return output_id(hbl_call_named(pool, HBUF_IOC_KEYVAL_FIND, name, 0, 0), keyval);
 }
 
 int hbuf_keyval_free(struct hbuf_pool *pool, hbuf_keyval keyval)

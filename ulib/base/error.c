@@ -25,7 +25,7 @@ static const char *const sentences[] = {
 	[ENAMETOOLONG] = "The name is too long: use at most 63 bytes, or a shorter path.",
 	[ESTALE] = "The handle names nothing in this pool or table any more: keep a reference for "
 		   "as long as you use it.",
-	[EALREADY] = "This client does not hold that buffer: it was already freed, sent, published "
+	[EALREADY] = "This client does not have that buffer: it was already freed, sent, published "
 		     "or released, so stop using it.",
 	[EFAULT] = "The pointer is not the start of a buffer that this client allocated: pass it "
 		   "back as you got it, and release received buffers with hbuf_put().",
@@ -44,7 +44,7 @@ static const char *const sentences[] = {
 	[EREMOTE] = "The keyval and its callbacks belong to another client: do this there, or make "
 		    "the keyval with HBUF_KEYVAL_COPY.",
 	[EDQUOT] =
-		"This is beyond the client's quota or the channel's caps: release what it holds, ask for less, or raise them.",
+		"This is beyond the client's quota or the channel's limits: release some buffers, ask for less, or raise them.",
 	[ENOMEM] = "The system or this cgroup has no memory to spare: use a smaller pool, or raise "
 		   "the cgroup's memory.max.",
 	[ENOBUFS] = "This user's pools have pinned all that they may: close one, or raise "

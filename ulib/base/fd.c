@@ -32,8 +32,8 @@ static struct record {
 } * records;
 static size_t nr_records;
 
-static int plugs[NR_STDIO] = { -1, -1, -1 };
-static unsigned int plug_users;
+static int placeholders[NR_STDIO] = { -1, -1, -1 };
+static unsigned int placeholder_users;
 
 static int identify(int fd, struct identity *identity)
 {
@@ -161,38 +161,38 @@ void hbl_fd_replace(int fd, int with)
 
 /*
  * Moving a descriptor up afterwards would leave a moment in which another thread's
- * print could reach it. A plug fails a read or a write with EBADF, as if closed.
+ * print could reach it. A placeholder fails a read or a write with EBADF, as if closed.
  */
-int hbl_plug_stdio(void)
+int hbl_reserve_stdio(void)
 {
 	int cancel_state = hbl_disable_cancel();
 
 	hbl_watch_forks();
 	pthread_mutex_lock(&hbl_lock);
-	plug_users++;
+	placeholder_users++;
 	for (int fd = 0; fd < NR_STDIO; fd++) {
-		int plug = fcntl(fd, F_GETFD) < 0 ? open("/", O_PATH | O_CLOEXEC) : -1;
+		int placeholder = fcntl(fd, F_GETFD) < 0 ? open("/", O_PATH | O_CLOEXEC) : -1;
 
-		if (plug >= NR_STDIO)
-			close(plug);
-		else if (plug >= 0)
-			record_fd(&plugs[plug], plug);
+		if (placeholder >= NR_STDIO)
+			close(placeholder);
+		else if (placeholder >= 0)
+			record_fd(&placeholders[placeholder], placeholder);
 	}
 	pthread_mutex_unlock(&hbl_lock);
 	return cancel_state;
 }
 
-static void pull_plugs(void)
+static void close_placeholders(void)
 {
 	for (int fd = 0; fd < NR_STDIO; fd++)
-		hbl_fd_close(&plugs[fd]);
+		hbl_fd_close(&placeholders[fd]);
 }
 
-void hbl_unplug_stdio(const int *cancel_state)
+void hbl_unreserve_stdio(const int *cancel_state)
 {
 	pthread_mutex_lock(&hbl_lock);
-	if (!--plug_users)
-		pull_plugs();
+	if (!--placeholder_users)
+		close_placeholders();
 	pthread_mutex_unlock(&hbl_lock);
 	hbl_restore_cancel(cancel_state);
 }
@@ -200,6 +200,6 @@ void hbl_unplug_stdio(const int *cancel_state)
 /* In the child, which lacks the threads that were making descriptors. */
 void hbl_fds_forked(void)
 {
-	plug_users = 0;
-	pull_plugs();
+	placeholder_users = 0;
+	close_placeholders();
 }

@@ -14,15 +14,16 @@
 
 #include "base/cancel.h"
 
-int hbl_plug_stdio(void);
-void hbl_unplug_stdio(const int *cancel_state);
+int hbl_reserve_stdio(void);
+void hbl_unreserve_stdio(const int *cancel_state);
 
 /*
  * Like HBL_NO_CANCEL, and no descriptor made meanwhile is 0, 1 or 2. It takes
  * hbl_lock for a moment at either end.
  */
-#define HBL_MAKES_FDS \
-	__attribute__((__cleanup__(hbl_unplug_stdio), __unused__)) int makes_fds_ = hbl_plug_stdio()
+#define HBL_MAKES_FDS                                                                  \
+	__attribute__((__cleanup__(hbl_unreserve_stdio), __unused__)) int makes_fds_ = \
+		hbl_reserve_stdio()
 
 /* The caller of each of these holds hbl_lock. */
 int hbl_fd_keep(int *owner, int fd);

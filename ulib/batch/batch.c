@@ -10,11 +10,11 @@
 #include "client/run.h"
 #include "table/table.h"
 
-static void batch_sever(struct hbl_child *child, bool forked)
+static void batch_disconnect(struct hbl_child *child, bool forked)
 {
 	struct hbuf_batch *batch = container_of(child, struct hbuf_batch, child);
 
-	batch->severed = true;
+	batch->disconnected = true;
 }
 
 int hbuf_batch_create(struct hbuf_batch **out, struct hbuf_pool *pool, unsigned int capacity,
@@ -25,16 +25,16 @@ int hbuf_batch_create(struct hbuf_batch **out, struct hbuf_pool *pool, unsigned 
 
 	if (ret)
 		return ret;
-	batch = malloc(sizeof(*batch) + capacity * (sizeof(*batch->ops) + sizeof(*batch->sequels)));
+	batch = malloc(sizeof(*batch) + capacity * (sizeof(*batch->ops) + sizeof(*batch->outputs)));
 	if (!batch)
 		return -ENOMEM;
 	*batch = (struct hbuf_batch){
-		.child.sever = batch_sever,
+		.child.disconnect = batch_disconnect,
 		.ops = (struct hbuf_op *)(batch + 1),
 		.capacity = capacity,
 		.flags = flags & HBUF_BATCH_STOP ? HBUF_OPS_STOP : 0,
 	};
-	batch->sequels = (struct hbl_sequel *)(batch->ops + capacity);
+	batch->outputs = (struct hbl_op_outputs *)(batch->ops + capacity);
 
 	pthread_mutex_lock(&hbl_lock);
 	hbl_child_add(pool, &batch->child);
@@ -44,31 +44,31 @@ int hbuf_batch_create(struct hbuf_batch **out, struct hbuf_pool *pool, unsigned 
 }
 
 static always_inline void finish_op(struct hbuf_pool *pool, struct hbuf_op *op,
-				    const struct hbl_sequel *sequel)
+				    const struct hbl_op_outputs *outputs)
 {
 	switch (op->code) {
 	case HBUF_OP_ALLOC:
-		*(void **)sequel->out = hbl_adopt(pool, op->offset, op->len, 0, false);
-		if (unlikely(!*(void **)sequel->out))
+		*(void **)outputs->out = hbl_adopt(pool, op->offset, op->len, 0, false);
+		if (unlikely(!*(void **)outputs->out))
 			op->result = -ENOMEM;
 		break;
 	case HBUF_OP_PUBLISH:
-		*(hbuf_handle *)sequel->out = op->handle;
+		*(hbuf_handle *)outputs->out = op->handle;
 		break;
 	case HBUF_OP_SEND:
-		hbl_msg_sent(sequel->out, op->handle, op->flags);
+		hbl_msg_sent(outputs->out, op->handle, op->flags);
 		break;
 	case HBUF_OP_TABLE_INSERT:
-		hbl_report(sequel->out, op->handle);
+		hbl_output(outputs->out, op->handle);
 		break;
 	case HBUF_OP_TABLE_REMOVE:
-		hbl_report(sequel->out, op->value);
+		hbl_output(outputs->out, op->value);
 		break;
 	case HBUF_OP_GET:
-		hbl_report_range(pool, op->offset, op->len, sequel->out, sequel->len);
+		hbl_output_range(pool, op->offset, op->len, outputs->out, outputs->len);
 		break;
 	case HBUF_OP_RECV:
-		hbl_received(pool, sequel->out, op->result);
+		hbl_received(pool, outputs->out, op->result);
 		break;
 	}
 }
@@ -77,18 +77,18 @@ static always_inline void finish_op(struct hbuf_pool *pool, struct hbuf_op *op,
 static int finish(struct hbuf_batch *batch)
 {
 	struct hbuf_op *op = batch->ops, *end = op + batch->count;
-	const struct hbl_sequel *sequel = batch->sequels;
+	const struct hbl_op_outputs *outputs = batch->outputs;
 	struct hbuf_pool *pool = batch->child.pool;
 	int ret = 0, callback_ret;
 
-	for (; op < end; op++, sequel++) {
+	for (; op < end; op++, outputs++) {
 		if (likely(op->result >= 0))
-			finish_op(pool, op, sequel);
+			finish_op(pool, op, outputs);
 		if (likely(op->result >= 0))
 			continue;
 		ret = ret ?: op->result;
-		if (sequel->mark)
-			hbl_unclaim(pool, op->offset, sequel->mark);
+		if (outputs->mark)
+			hbl_unclaim(pool, op->offset, outputs->mark);
 	}
 	batch->state = HBL_FINISHED;
 	callback_ret = hbl_run_callbacks(pool);
@@ -99,7 +99,7 @@ void hbuf_batch_destroy(struct hbuf_batch *batch)
 {
 	if (!batch)
 		return;
-	if (batch->state == HBL_FILLING && !batch->severed)
+	if (batch->state == HBL_FILLING && !batch->disconnected)
 		finish(batch);
 	hbl_child_remove(&batch->child);
 	free(batch);
@@ -108,7 +108,7 @@ void hbuf_batch_destroy(struct hbuf_batch *batch)
 /* Whether the batch can be added to or run. One that has run starts afresh. */
 int hbl_batch_ready(struct hbuf_batch *batch)
 {
-	if (batch->severed)
+	if (batch->disconnected)
 		return -EBADF;
 	if (batch->state == HBL_IN_RING)
 		return -EBUSY;
@@ -120,7 +120,7 @@ int hbl_batch_ready(struct hbuf_batch *batch)
 
 static inline int make_room(struct hbuf_batch *batch)
 {
-	if (likely(batch->state == HBL_FILLING && !batch->severed &&
+	if (likely(batch->state == HBL_FILLING && !batch->disconnected &&
 		   batch->count < batch->capacity))
 		return 0;
 	return hbl_batch_ready(batch) ?: batch->count == batch->capacity ? -EMLINK : 0;
@@ -134,7 +134,8 @@ static always_inline int add(struct hbuf_batch *batch, struct hbuf_op op, int ma
 		return mark;
 	op.result = -ECANCELED;
 	batch->ops[batch->count] = op;
-	batch->sequels[batch->count] = (struct hbl_sequel){ .out = out, .len = len, .mark = mark };
+	batch->outputs[batch->count] =
+		(struct hbl_op_outputs){ .out = out, .len = len, .mark = mark };
 	return batch->count++;
 }
 
@@ -243,7 +244,7 @@ int hbuf_complete_batch(struct hbuf_batch *batch, int res)
 {
 	int ret;
 
-	if (batch->severed)
+	if (batch->disconnected)
 		return -EBADF;
 	if (batch->state != HBL_IN_RING)
 		return -EINVAL;

@@ -5,7 +5,7 @@
 #include "client/client.h"
 
 /* What the library must do for one operation once it has run. */
-struct hbl_sequel {
+struct hbl_op_outputs {
 	void *out; /* the caller's main output, whose type depends on the operation */
 	size_t *len;
 	uint16_t mark; /* of the private buffer that it claimed, or 0 */
@@ -14,7 +14,7 @@ struct hbl_sequel {
 struct hbuf_batch {
 	struct hbl_child child;
 	struct hbuf_op *ops;
-	struct hbl_sequel *sequels;
+	struct hbl_op_outputs *outputs;
 	unsigned int capacity;
 	unsigned int count;
 	uint32_t flags; /* HBUF_OPS_* */
@@ -23,7 +23,7 @@ struct hbuf_batch {
 		HBL_IN_RING,
 		HBL_FINISHED
 	} state;
-	bool severed;
+	bool disconnected;
 };
 
 int hbl_batch_ready(struct hbuf_batch *batch);

@@ -27,7 +27,7 @@ int hbuf_lookup(const struct hbuf_pool *pool, hbuf_handle handle, void **data, s
 
 	if (!hbl_lookup(pool->handles, handle, &value))
 		return -ESTALE;
-	hbl_report_range(pool, HBUF_SLOT_OFFSET(value), HBUF_SLOT_LEN(value), data, len);
+	hbl_output_range(pool, HBUF_SLOT_OFFSET(value), HBUF_SLOT_LEN(value), data, len);
 	return 0;
 }
 
@@ -36,7 +36,7 @@ int hbuf_get(struct hbuf_pool *pool, hbuf_handle handle, void **data, size_t *le
 	struct hbuf_op op = { .code = HBUF_OP_GET, .handle = handle };
 
 	if (!hbl_run_one(pool, &op, HBUF_NOWAIT))
-		hbl_report_range(pool, op.offset, op.len, data, len);
+		hbl_output_range(pool, op.offset, op.len, data, len);
 	return op.result;
 }
 

@@ -15,7 +15,7 @@ static int call_on_end(struct hbuf_chan *chan, uint32_t id, unsigned int cmd, ui
 	return id && chan->child.pool->size ? link->backend->call(link, cmd, &args) : -EBADF;
 }
 
-static void chan_sever(struct hbl_child *child, bool forked)
+static void chan_disconnect(struct hbl_child *child, bool forked)
 {
 	struct hbuf_chan *chan = container_of(child, struct hbuf_chan, child);
 	/* First, so that a spinner cannot take what follows for the end of the stream. */
@@ -49,12 +49,12 @@ static int open_end(struct hbuf_chan **out, struct hbuf_pool *pool, const char *
 		return ret;
 	}
 	*chan = (struct hbuf_chan){
-		.child.sever = chan_sever,
+		.child.disconnect = chan_disconnect,
 		.id = ret,
 		.fd = -1,
 		.refs = 1,
 		.sends = flags & HBUF_SEND,
-		.waits_out_the_end = (flags & (HBUF_STAY | HBUF_CRASHES)) == HBUF_STAY,
+		.ignores_end_of_stream = (flags & (HBUF_STAY | HBUF_CRASHES)) == HBUF_STAY,
 	};
 	pool->refs++;
 	pthread_mutex_lock(&hbl_lock);

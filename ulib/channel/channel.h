@@ -7,14 +7,14 @@
 
 struct hbuf_chan {
 	struct hbl_child child;
-	_Atomic uint32_t id;			  /* 0 once severed, which names no end */
+	_Atomic uint32_t id;			  /* 0 once disconnected, which names no end */
 	int fd;					  /* -1 until someone asks for it */
 	const struct hbuf_queue_map *_Atomic map; /* NULL until someone spins */
 	atomic_uint refs;	 /* one until it is closed, and one for each spinner */
 	atomic_bool interrupted; /* the back end's state, for spinners */
 	atomic_bool aborted;
 	bool sends;
-	bool waits_out_the_end;
+	bool ignores_end_of_stream;
 };
 
 static inline uint32_t hbl_end_id(const struct hbuf_chan *chan)
@@ -44,25 +44,25 @@ static inline int hbl_check_count(unsigned int count)
  * reserved field that the reference has gone. The note is made from the handle,
  * and so lapses if the caller puts another there.
  */
-#define HBL_GIVEN_UP 0xaU
-#define HBL_GIVEN_UP_SHIFT 28
+#define HBL_RELEASED 0xaU
+#define HBL_RELEASED_SHIFT 28
 
-static inline uint32_t hbl_given_up_note(hbuf_handle handle)
+static inline uint32_t hbl_released_note(hbuf_handle handle)
 {
-	return HBL_GIVEN_UP << HBL_GIVEN_UP_SHIFT |
-	       handle * UINT64_C(0x9e3779b97f4a7c15) >> (64 - HBL_GIVEN_UP_SHIFT);
+	return HBL_RELEASED << HBL_RELEASED_SHIFT |
+	       handle * UINT64_C(0x9e3779b97f4a7c15) >> (64 - HBL_RELEASED_SHIFT);
 }
 
 static inline void hbl_msg_sent(struct hbuf_msg *msg, hbuf_handle handle, uint32_t flags)
 {
 	msg->handle = handle;
-	msg->reserved = flags ? 0 : hbl_given_up_note(handle);
+	msg->reserved = flags ? 0 : hbl_released_note(handle);
 }
 
-static inline bool hbl_msg_is_held(const struct hbuf_msg *msg)
+static inline bool hbl_msg_needs_release(const struct hbuf_msg *msg)
 {
 	return msg->handle &&
-	       (likely(!msg->reserved) || msg->reserved != hbl_given_up_note(msg->handle));
+	       (likely(!msg->reserved) || msg->reserved != hbl_released_note(msg->handle));
 }
 
 void hbl_chan_unref(struct hbuf_chan *chan);

@@ -4,7 +4,7 @@
 
 #include "channel/channel.h"
 
-/* Looks at the queue for each one at the clock. */
+/* How often the queue is read for each reading of the clock. */
 #define SPINS_PER_CLOCK 256
 
 static void cpu_relax(void)
@@ -32,7 +32,7 @@ static int map_queue(struct hbuf_chan *chan)
 	return ret;
 }
 
-static int look(const struct hbuf_chan *chan, const struct hbuf_queue_map *map)
+static int poll_queue(const struct hbuf_chan *chan, const struct hbuf_queue_map *map)
 {
 	uint32_t count = __atomic_load_n(&map->count, __ATOMIC_RELAXED);
 	uint32_t state = __atomic_load_n(&map->state, __ATOMIC_ACQUIRE);
@@ -41,7 +41,8 @@ static int look(const struct hbuf_chan *chan, const struct hbuf_queue_map *map)
 		return -EBADF;
 	if (count)
 		return count < INT_MAX ? (int)count : INT_MAX;
-	if (state == HBUF_QUEUE_FLOWING || (state == HBUF_QUEUE_OVER && chan->waits_out_the_end))
+	if (state == HBUF_QUEUE_FLOWING ||
+	    (state == HBUF_QUEUE_OVER && chan->ignores_end_of_stream))
 		return -EAGAIN;
 	return 0;
 }
@@ -53,7 +54,8 @@ static int spin(struct hbuf_chan *chan, uint64_t deadline)
 
 	if (ret)
 		return ret;
-	for (unsigned int spins = 1; (ret = look(chan, map)) == -EAGAIN && deadline; spins++) {
+	for (unsigned int spins = 1; (ret = poll_queue(chan, map)) == -EAGAIN && deadline;
+	     spins++) {
 		if (atomic_load_explicit(&chan->interrupted, memory_order_relaxed))
 			return -ECANCELED;
 		if (deadline != HBUF_FOREVER && !(spins % SPINS_PER_CLOCK) &&

@@ -30,7 +30,7 @@ static always_inline int send_op(struct hbuf_pool *pool, uint32_t id, const stru
 				 struct hbuf_op *op)
 {
 	if (unlikely((msg->flags & ~(HBUF_MSG_KEEP | HBUF_MSG_LEND)) ||
-		     (msg->reserved && msg->reserved >> HBL_GIVEN_UP_SHIFT != HBL_GIVEN_UP)))
+		     (msg->reserved && msg->reserved >> HBL_RELEASED_SHIFT != HBL_RELEASED)))
 		return -EINVAL;
 	*op = (struct hbuf_op){
 		.code = HBUF_OP_SEND,
@@ -69,13 +69,14 @@ static always_inline bool refill_op(struct hbuf_pool *pool, const void *buf, uin
 		return false;
 	if ((mark & HBL_MARK_KIND) == HBL_MARK_SIZED)
 		nr = hbl_cache_stack(cache, hbl_marked_size(pool, buf, mark));
-	if (nr == HBL_NO_STACK || cache->map->stacks[nr].top >= count || cache->appetite[nr] < 2)
+	if (nr == HBL_NO_STACK || cache->map->stacks[nr].top >= count ||
+	    cache->refill_count[nr] < 2)
 		return false;
 	*op = hbl_cache_refill_op(cache, nr);
 	return true;
 }
 
-static inline bool well_stocked(const struct hbuf_pool *pool, uint16_t mark, unsigned int count)
+static inline bool cache_has_enough(const struct hbuf_pool *pool, uint16_t mark, unsigned int count)
 {
 	struct hbuf_cache_map *map;
 
@@ -105,7 +106,7 @@ static always_inline int send_with(struct hbuf_chan *chan, struct hbuf_msg *msgs
 		marks[ready] = mark;
 	}
 
-	refill = marks[0] && !well_stocked(pool, marks[0], ready) &&
+	refill = marks[0] && !cache_has_enough(pool, marks[0], ready) &&
 		 refill_op(pool, msgs[0].data, marks[0], ready, &ops[ready]);
 	sent = hbl_run_entered(pool, ops, ready + refill, HBUF_OPS_STOP, deadline);
 	sent = sent < ready ? sent : ready;
@@ -195,7 +196,7 @@ int hbuf_recv(struct hbuf_chan *chan, struct hbuf_msg *msg, uint64_t deadline)
 static int release_failed(struct hbuf_msg *msg, int error)
 {
 	if (error == -EALREADY || error == -ESTALE)
-		msg->reserved = hbl_given_up_note(msg->handle);
+		msg->reserved = hbl_released_note(msg->handle);
 	return error;
 }
 
@@ -207,7 +208,7 @@ static always_inline int recv_next_with(struct hbuf_chan *chan, struct hbuf_msg 
 	unsigned int puts = 0, good, received;
 
 	for (unsigned int i = 0; i < count; i++)
-		if (hbl_msg_is_held(&msgs[i]))
+		if (hbl_msg_needs_release(&msgs[i]))
 			ops[puts++] = (struct hbuf_op){ .code = HBUF_OP_PUT,
 							.handle = msgs[i].handle };
 	ops[puts] = hbl_recv_op(chan, msgs, count);
@@ -215,7 +216,7 @@ static always_inline int recv_next_with(struct hbuf_chan *chan, struct hbuf_msg 
 
 	received = good > puts ? ops[puts].result : 0;
 	for (unsigned int i = received, left = good; i < count; i++) {
-		if (unlikely(good < puts) && hbl_msg_is_held(&msgs[i]) && !left--)
+		if (unlikely(good < puts) && hbl_msg_needs_release(&msgs[i]) && !left--)
 			return release_failed(&msgs[i], ops[good].result);
 		msgs[i].handle = 0;
 	}
@@ -223,8 +224,8 @@ static always_inline int recv_next_with(struct hbuf_chan *chan, struct hbuf_msg 
 }
 
 /* Delete callbacks must not wait behind the receive, so each release goes on its own. */
-static noinline int recv_next_slowly(struct hbuf_chan *chan, struct hbuf_msg *msgs,
-				     unsigned int count, uint64_t deadline)
+static noinline int recv_next_with_callbacks(struct hbuf_chan *chan, struct hbuf_msg *msgs,
+					     unsigned int count, uint64_t deadline)
 {
 	/* The end may be closed while a callback runs. */
 	struct hbuf_op recv = hbl_recv_op(chan, msgs, count);
@@ -232,7 +233,7 @@ static noinline int recv_next_slowly(struct hbuf_chan *chan, struct hbuf_msg *ms
 
 	for (unsigned int i = 0; i < count; i++) {
 		struct hbuf_op op = { .code = HBUF_OP_PUT, .handle = msgs[i].handle };
-		int ret = hbl_msg_is_held(&msgs[i]) ? hbl_run_releasing(pool, &op) : 0;
+		int ret = hbl_msg_needs_release(&msgs[i]) ? hbl_run_releasing(pool, &op) : 0;
 
 		if (op.result)
 			return release_failed(&msgs[i], op.result);
@@ -270,7 +271,8 @@ int hbuf_recv_next(struct hbuf_chan *chan, struct hbuf_msg *msgs, unsigned int c
 	if (unlikely(!hbl_end_id(chan) || chan->sends))
 		return -EBADF;
 	if (unlikely(chan->child.pool->has_callbacks))
-		return HBL_ENTERED(chan->child.pool, recv_next_slowly(chan, msgs, count, deadline));
+		return HBL_ENTERED(chan->child.pool,
+				   recv_next_with_callbacks(chan, msgs, count, deadline));
 	if (count > 1)
 		return recv_next_many(chan, msgs, count, deadline);
 	return HBL_ENTERED(chan->child.pool, recv_next_with(chan, msgs, 1, deadline, ops));

@@ -12,21 +12,21 @@ void hbl_pool_new_serial(struct hbuf_pool *pool)
 {
 	static _Atomic uint64_t last_serial;
 
-	pool->serial = (++last_serial * HBL_MAX_SLOTS + pool->slot) * HBL_SLOT_SIZE;
+	pool->serial = (++last_serial * HBL_MAX_POOLS + pool->number) * HBL_SHORTCUT_SIZE;
 }
 
 /* Lists the pool in the first gap. The caller holds hbl_lock. */
-static bool take_slot(struct hbuf_pool *pool)
+static bool take_number(struct hbuf_pool *pool)
 {
 	struct hbuf_pool *other, *before = NULL;
 
 	LIST_FOREACH(other, &hbl_pools, all) {
-		if (other->slot != pool->slot)
+		if (other->number != pool->number)
 			break;
 		before = other;
-		pool->slot++;
+		pool->number++;
 	}
-	if (pool->slot == HBL_MAX_SLOTS)
+	if (pool->number == HBL_MAX_POOLS)
 		return false;
 	if (before)
 		LIST_INSERT_AFTER(before, pool, all);
@@ -55,7 +55,7 @@ struct hbuf_pool *hbl_pool_alloc(void (*end)(struct hbuf_pool *pool))
 	};
 
 	pthread_mutex_lock(&hbl_lock);
-	listed = take_slot(pool);
+	listed = take_number(pool);
 	pthread_mutex_unlock(&hbl_lock);
 	if (listed)
 		return pool;
@@ -98,7 +98,7 @@ bool hbl_pool_in_use(struct hbuf_pool *pool)
 }
 
 /* Only the last call under way can tell that nothing is in use, or about to be. */
-void hbl_leave_slowly(struct hbuf_pool *pool)
+void hbl_leave_slow(struct hbuf_pool *pool)
 {
 	uint64_t state = pool->state, next;
 
@@ -120,15 +120,15 @@ void hbl_child_add(struct hbuf_pool *pool, struct hbl_child *child)
 	LIST_INSERT_HEAD(&pool->children, child, link);
 }
 
-/* Severs the child, perhaps once more, and unlists it. That may end a deferred close. */
+/* Disconnects the child, perhaps once more, and unlists it. That may end a deferred close. */
 void hbl_child_remove(struct hbl_child *child)
 {
 	struct hbuf_pool *pool = child->pool;
 	bool alive = hbl_enter(pool);
 
 	pthread_mutex_lock(&hbl_lock);
-	if (child->sever)
-		child->sever(child, false);
+	if (child->disconnect)
+		child->disconnect(child, false);
 	LIST_REMOVE(child, link);
 	pthread_mutex_unlock(&hbl_lock);
 	if (alive)

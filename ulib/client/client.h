@@ -26,14 +26,14 @@
  * struct hbl_child - something opened from a pool, which counts as a use of it
  * @link: in the pool's children
  * @pool: whose struct it keeps, even once the client has been closed
- * @sever: if set, cuts it off from the client, because that is being closed or,
+ * @disconnect: if set, cuts it off from the client, because that is being closed or,
  *	with @forked, because it is the parent's. Called under hbl_lock.
  * @shared_with_parent: fork() does not copy it, even if it copies the pool
  */
 struct hbl_child {
 	LIST_ENTRY(hbl_child) link;
 	struct hbuf_pool *pool;
-	void (*sever)(struct hbl_child *child, bool forked);
+	void (*disconnect)(struct hbl_child *child, bool forked);
 	bool shared_with_parent;
 };
 
@@ -43,9 +43,9 @@ struct hbl_child {
 #define HBL_DEFERRED (UINT64_C(1) << 31)   /* close it once it is not in use */
 #define HBL_CALL_ENDED (UINT64_C(1) << 32) /* counts, so that no state comes round again */
 
-/* A serial's low bits are the offset of the pool's slot among a thread's shortcuts. */
-#define HBL_SLOT_SIZE 32
-#define HBL_MAX_SLOTS (1U << 20)
+/* A serial's low bits are the offset of the pool's shortcut in a thread's table. */
+#define HBL_SHORTCUT_SIZE 32
+#define HBL_MAX_POOLS (1U << 20)
 
 /**
  * struct hbl_depot - stacks of free buffers of type 0, each filled and emptied in one go
@@ -72,7 +72,7 @@ struct hbl_depot {
 /**
  * struct hbuf_pool - a client
  * @serial: never repeated; a new one disowns every thread's shortcut to its cache
- * @slot: the lowest number that no other in hbl_pools had
+ * @number: the lowest number that no other in hbl_pools had
  * @base: the pool's memory
  * @size: how much of it is mapped
  * @grains: how much of it has marks, in grains
@@ -84,7 +84,7 @@ struct hbl_depot {
  * @info: what never changes
  * @state: HBL_OPEN and so on. The client lasts while it is open or a call is under way.
  * @refs: keeps this struct: one for the client, one for each child and thread cache
- * @all: in hbl_pools, which is in order of @slot
+ * @all: in hbl_pools, which is in order of @number
  * @children: under hbl_lock
  * @keyvals: the callbacks of those that it made; under hbl_lock
  * @has_callbacks: it has had some, so a call that releases anything may have to run them
@@ -103,7 +103,7 @@ struct hbuf_pool {
 	struct hbl_link link;
 	int key_fd;
 	int weak_fd;
-	uint32_t slot;
+	uint32_t number;
 	struct hbuf_ioc_info info;
 	_Alignas(64) _Atomic uint64_t state;
 	atomic_uint refs;
@@ -133,7 +133,7 @@ extern __thread struct hbl_calls {
 	const struct hbuf_pool *entered[HBL_MAX_NESTING];
 } hbl_calls __attribute__((tls_model("initial-exec"), visibility("hidden")));
 
-void hbl_leave_slowly(struct hbuf_pool *pool);
+void hbl_leave_slow(struct hbuf_pool *pool);
 void hbl_keep_own_calls(struct hbuf_pool *pool);
 
 /*
@@ -162,7 +162,7 @@ static inline void hbl_leave(struct hbuf_pool *pool)
 	if (unlikely((state & (HBL_OPEN | HBL_DEFERRED)) != HBL_OPEN ||
 		     !atomic_compare_exchange_weak(&pool->state, &state,
 						   state - 1 + HBL_CALL_ENDED)))
-		hbl_leave_slowly(pool);
+		hbl_leave_slow(pool);
 }
 
 /* The result of @call, made between the two; or -EBADF. */

@@ -28,13 +28,13 @@ static inline bool hbl_lookup(const struct hbuf_table_map *map, hbuf_handle hand
 }
 
 /* These fill in a caller's optional outputs. */
-static inline void hbl_report(uint64_t *out, uint64_t value)
+static inline void hbl_output(uint64_t *out, uint64_t value)
 {
 	if (out)
 		*out = value;
 }
 
-static inline void hbl_report_range(const struct hbuf_pool *pool, uint64_t offset, size_t size,
+static inline void hbl_output_range(const struct hbuf_pool *pool, uint64_t offset, size_t size,
 				    void **data, size_t *len)
 {
 	if (data)

@@ -2,7 +2,7 @@
 #include "client/run.h"
 
 /* @ret is what the ioctl returned. */
-unsigned int hbl_run_cut_short(struct hbuf_op *ops, const struct hbuf_ioc_batch *args, int ret)
+unsigned int hbl_run_incomplete(struct hbuf_op *ops, const struct hbuf_ioc_batch *args, int ret)
 {
 	unsigned int count = args->batch.count, done = ret < 0 ? args->done : ret, good = 0;
 

@@ -7,7 +7,7 @@
 
 #include "client/client.h"
 
-unsigned int hbl_run_cut_short(struct hbuf_op *ops, const struct hbuf_ioc_batch *args, int ret);
+unsigned int hbl_run_incomplete(struct hbuf_op *ops, const struct hbuf_ioc_batch *args, int ret);
 
 /*
  * Runs operations and gives each a result: if the batch itself fails, the first
@@ -30,7 +30,7 @@ static inline unsigned int hbl_run_entered(struct hbuf_pool *pool, struct hbuf_o
 		ret = unlikely(ret < 0) ? -errno : ret;
 	}
 	if (unlikely(ret != count || !count))
-		return hbl_run_cut_short(ops, &args, ret);
+		return hbl_run_incomplete(ops, &args, ret);
 	return count - (ops[count - 1].result < 0);
 }
 

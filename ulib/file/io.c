@@ -114,7 +114,7 @@ int hbl_io_write_cached(struct hbuf_file *file, struct hbl_span *span)
 	return transfer(file, span, true, false);
 }
 
-/* Never remembered, so that a reader can follow a file that grows. */
+/* Never remembered, so that a program can follow a file that grows. */
 int64_t hbl_io_size(const struct hbuf_file *file)
 {
 	struct stat st;

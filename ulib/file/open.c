@@ -102,7 +102,7 @@ static void exit_uring(struct hbuf_file *file)
 }
 
 /* A child forked just before the ring is attached would keep it, and so the hold. */
-static void file_sever(struct hbl_child *child, bool forked)
+static void file_disconnect(struct hbl_child *child, bool forked)
 {
 	if (forked)
 		exit_uring(container_of(child, struct hbuf_file, child));
@@ -111,7 +111,7 @@ static void file_sever(struct hbl_child *child, bool forked)
 /* Without a ring, which many containers forbid, system calls move the same bytes as safely. */
 static void join_pool(struct hbuf_file *file, struct hbuf_pool *pool)
 {
-	file->child.sever = file_sever;
+	file->child.disconnect = file_disconnect;
 	pthread_mutex_lock(&hbl_lock);
 	file->has_uring = file->direct && !io_uring_queue_init(1, &file->uring, 0);
 	if (file->has_uring && hbl_fd_keep(&file->uring.ring_fd, file->uring.ring_fd))

@@ -7,7 +7,7 @@
 
 #include "file/file.h"
 
-static bool holds(const struct hbl_window *sieve, uint64_t offset)
+static bool contains(const struct hbl_window *sieve, uint64_t offset)
 {
 	return hbl_window_overlaps(sieve, offset, offset + 1);
 }
@@ -35,9 +35,9 @@ int hbl_sieve_read(struct hbuf_file *file, struct hbl_span *span)
 		size_t len;
 
 		/* A bad block that the caller never asked for must not fail the read. */
-		if (!holds(sieve, span->offset) && refill(file, span->offset))
+		if (!contains(sieve, span->offset) && refill(file, span->offset))
 			return hbl_align_read(file, span);
-		if (!holds(sieve, span->offset))
+		if (!contains(sieve, span->offset))
 			break;
 		len = MIN(span->len, sieve->end - span->offset);
 		memcpy(span->buf, hbl_window_at(sieve, span->offset), len);

@@ -27,7 +27,7 @@ static int inspect_path(struct hbl_link *device, const char *path, const char *s
 	args.key_fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
 	if (args.key_fd < 0)
 		return hbl_key_error(errno);
-	ret = hbl_report_fetch(device, args, &report);
+	ret = hbl_inspect_link(device, args, &report);
 	close(args.key_fd);
 	if (ret)
 		return ret;
@@ -75,7 +75,7 @@ static int find_by_path(struct hbl_link *device, struct hbuf_report **list)
 	struct hbuf_report *report;
 	int ret;
 
-	while (!(ret = hbl_report_fetch(device, args, &report))) {
+	while (!(ret = hbl_inspect_link(device, args, &report))) {
 		args.after = report->id;
 		insert(list, report);
 	}

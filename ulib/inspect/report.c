@@ -189,7 +189,7 @@ static int read_records(const void *records, size_t len, struct hbuf_report **ou
 	return 0;
 }
 
-int hbl_report_fetch(struct hbl_link *link, struct hbuf_ioc_inspect args,
+int hbl_inspect_link(struct hbl_link *link, struct hbuf_ioc_inspect args,
 		     struct hbuf_report **report)
 {
 	args.size = sizeof(args);
@@ -217,7 +217,7 @@ int hbl_report_fetch(struct hbl_link *link, struct hbuf_ioc_inspect args,
 int hbuf_pool_inspect(struct hbuf_pool *pool, struct hbuf_report **report)
 {
 	return HBL_ENTERED(pool,
-			   hbl_report_fetch(&pool->link, (struct hbuf_ioc_inspect){}, report));
+			   hbl_inspect_link(&pool->link, (struct hbuf_ioc_inspect){}, report));
 }
 
 void hbuf_report_free(struct hbuf_report *report)

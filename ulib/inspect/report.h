@@ -6,7 +6,7 @@
 #include "client/client.h"
 
 /* Asks @link for the pool that @args names, and finds the room for its records. */
-int hbl_report_fetch(struct hbl_link *link, struct hbuf_ioc_inspect args,
+int hbl_inspect_link(struct hbl_link *link, struct hbuf_ioc_inspect args,
 		     struct hbuf_report **report);
 
 #endif

@@ -43,7 +43,7 @@ static void in_parent(void)
 }
 
 /* The numbers stay, since the program may have them in a poll set. */
-static void trade_descriptors(struct hbuf_pool *pool)
+static void replace_descriptors(struct hbuf_pool *pool)
 {
 	struct hbl_link fresh;
 	int weak;
@@ -65,7 +65,7 @@ static void trade_descriptors(struct hbuf_pool *pool)
 /* If there is no new client to be had, calls on the pool fail with -EBADF. */
 static void become_new_client(struct hbuf_pool *pool)
 {
-	trade_descriptors(pool);
+	replace_descriptors(pool);
 	if (pool->size)
 		madvise(pool->marks, hbl_marks_bytes(pool), MADV_DONTNEED);
 	hbl_keyvals_forked(pool);
@@ -76,13 +76,13 @@ static void become_new_client(struct hbuf_pool *pool)
  * A ring can outlast its client, so this goes for pools that have been closed too.
  * An embedded pool is the child's own copy, but its rings are still the parent's.
  */
-static void sever_from_parent(struct hbuf_pool *pool)
+static void disconnect_from_parent(struct hbuf_pool *pool)
 {
 	struct hbl_child *child;
 
 	LIST_FOREACH(child, &pool->children, link)
-		if (child->sever && (child->shared_with_parent || !hbl_embedded(pool)))
-			child->sever(child, true);
+		if (child->disconnect && (child->shared_with_parent || !hbl_embedded(pool)))
+			child->disconnect(child, true);
 }
 
 static void in_child(void)
@@ -91,7 +91,7 @@ static void in_child(void)
 
 	hbl_caches_forked();
 	LIST_FOREACH(pool, &hbl_pools, all) {
-		sever_from_parent(pool);
+		disconnect_from_parent(pool);
 		if (!hbl_embedded(pool))
 			become_new_client(pool);
 		else if (first_of_embedded_pool(pool))

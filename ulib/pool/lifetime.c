@@ -115,15 +115,15 @@ int hbuf_pool_dup(struct hbuf_pool **copy, struct hbuf_pool *pool, unsigned int 
 	return hbl_pool_start(fresh, ret, copy);
 }
 
-static void sever_children(struct hbuf_pool *pool)
+static void disconnect_children(struct hbuf_pool *pool)
 {
 	struct hbl_child *child;
 
 	pthread_mutex_lock(&hbl_lock);
 	hbl_fd_verify(&pool->link.fd);
 	LIST_FOREACH(child, &pool->children, link)
-		if (child->sever)
-			child->sever(child, false);
+		if (child->disconnect)
+			child->disconnect(child, false);
 	pthread_mutex_unlock(&hbl_lock);
 }
 
@@ -158,7 +158,7 @@ int hbuf_pool_close_mode(struct hbuf_pool *pool, enum hbuf_close_mode mode)
 		   ((pool->state & HBL_CALLS) > 1 || hbl_pool_in_use(pool))) {
 		ret = -EBUSY;
 	} else {
-		sever_children(pool);
+		disconnect_children(pool);
 		hbl_call_value(pool, HBUF_IOC_SHUTDOWN, 0);
 		pool->state &= ~HBL_OPEN;
 	}

@@ -22,14 +22,14 @@ static inline int run(struct hbuf_table *table, struct hbuf_op *op)
 	return op->result;
 }
 
-static inline int run_and_report(struct hbuf_table *table, struct hbuf_op op, uint64_t *value,
-				 hbuf_handle *handle)
+static inline int run_with_outputs(struct hbuf_table *table, struct hbuf_op op, uint64_t *value,
+				   hbuf_handle *handle)
 {
 	int ret = run(table, &op);
 
 	if (!op.result) {
-		hbl_report(value, op.value);
-		hbl_report(handle, op.handle);
+		hbl_output(value, op.value);
+		hbl_output(handle, op.handle);
 	}
 	return ret;
 }
@@ -55,10 +55,10 @@ static noinline int insert(struct hbuf_table *table, uint64_t value, unsigned in
 	if (flags & ~(HBUF_INSERT_PERSIST | HBUF_INSERT_CYCLIC | HBUF_INSERT_DIRECT))
 		return -EINVAL;
 	if (!(flags & HBUF_INSERT_DIRECT))
-		return run_and_report(table, hbl_insert_op(table, value, flags), NULL, key);
+		return run_with_outputs(table, hbl_insert_op(table, value, flags), NULL, key);
 	if (table->buffers || !hbuf_key_is_direct(value))
 		return -EINVAL;
-	hbl_report(key, value);
+	hbl_output(key, value);
 	return 0;
 }
 
@@ -77,7 +77,7 @@ static int fill_index(struct hbuf_table *table, uint32_t index, uint64_t value, 
 	op.code = HBUF_OP_TABLE_SET;
 	op.flags |= op_flags;
 	op.index = index;
-	return flags & ~HBUF_INSERT_PERSIST ? -EINVAL : run_and_report(table, op, NULL, handle);
+	return flags & ~HBUF_INSERT_PERSIST ? -EINVAL : run_with_outputs(table, op, NULL, handle);
 }
 
 int hbuf_table_insert_at(struct hbuf_table *table, uint32_t index, uint64_t value,
@@ -98,7 +98,7 @@ int hbuf_table_lookup(const struct hbuf_table *table, hbuf_handle handle, uint64
 
 	if (!hbl_lookup(table->map, handle, &found))
 		return -ESTALE;
-	hbl_report(value, found);
+	hbl_output(value, found);
 	return 0;
 }
 
@@ -106,7 +106,7 @@ int hbuf_table_resolve(const struct hbuf_table *table, uint64_t key, uint64_t *v
 {
 	if (!hbuf_key_is_direct(key))
 		return hbuf_table_lookup(table, key, value);
-	hbl_report(value, key);
+	hbl_output(value, key);
 	return 0;
 }
 
@@ -133,13 +133,13 @@ int hbuf_table_at(struct hbuf_table *table, uint32_t index, uint64_t *value, hbu
 		if (!(stamp & (HBUF_HANDLE_LIVE | HBUF_SLOT_REPLACING)))
 			return -ENOENT;
 		if ((stamp & HBUF_HANDLE_LIVE) && hbl_slot_read(slot, stamp, &found)) {
-			hbl_report(value, found);
-			hbl_report(handle, stamp);
+			hbl_output(value, found);
+			hbl_output(handle, stamp);
 			return 0;
 		}
 	}
 	/* The writer was preempted in the middle of a replace. */
-	return run_and_report(table, lookup_op(table, index, HBUF_OPF_AT), value, handle);
+	return run_with_outputs(table, lookup_op(table, index, HBUF_OPF_AT), value, handle);
 }
 
 int hbuf_table_get(struct hbuf_table *table, uint32_t index, hbuf_handle *buffer, void **data,
@@ -150,8 +150,8 @@ int hbuf_table_get(struct hbuf_table *table, uint32_t index, hbuf_handle *buffer
 	if (!table->buffers)
 		return -EINVAL;
 	if (!hbl_run_one(table->child.pool, &op, HBUF_NOWAIT)) {
-		hbl_report(buffer, op.value);
-		hbl_report_range(table->child.pool, op.offset, op.len, data, len);
+		hbl_output(buffer, op.value);
+		hbl_output_range(table->child.pool, op.offset, op.len, data, len);
 	}
 	return op.result;
 }
@@ -159,8 +159,8 @@ int hbuf_table_get(struct hbuf_table *table, uint32_t index, hbuf_handle *buffer
 static noinline int remove_key(struct hbuf_table *table, uint64_t key, uint64_t *value)
 {
 	if (!hbuf_key_is_direct(key) || table->buffers)
-		return run_and_report(table, hbl_remove_op(table, key, value), value, NULL);
-	hbl_report(value, key);
+		return run_with_outputs(table, hbl_remove_op(table, key, value), value, NULL);
+	hbl_output(value, key);
 	return 0;
 }
 
@@ -177,7 +177,7 @@ int hbuf_table_remove_at(struct hbuf_table *table, uint32_t index, uint64_t *val
 
 	op.flags |= HBUF_OPF_AT;
 	op.index = index;
-	return run_and_report(table, op, value, NULL);
+	return run_with_outputs(table, op, value, NULL);
 }
 
 int hbuf_table_next(struct hbuf_table *table, uint32_t *cursor, uint64_t *value,
@@ -189,12 +189,12 @@ int hbuf_table_next(struct hbuf_table *table, uint32_t *cursor, uint64_t *value,
 	/* Only a gap needs the kernel, which can skip it without touching its pages. */
 	ret = hbuf_table_at(table, *cursor, value, &found);
 	if (ret == -ENOENT)
-		ret = run_and_report(table, lookup_op(table, *cursor, HBUF_OPF_NEXT), value,
-				     &found);
+		ret = run_with_outputs(table, lookup_op(table, *cursor, HBUF_OPF_NEXT), value,
+				       &found);
 	if (ret)
 		return ret == -ENOENT ? 0 : ret;
 	*cursor = HBUF_HANDLE_INDEX(found) + 1;
-	hbl_report(handle, found);
+	hbl_output(handle, found);
 	return 1;
 }
 
@@ -229,7 +229,7 @@ static int dup_entry(struct hbuf_table *table, hbuf_handle handle, unsigned int 
 		ret = hbl_attrs_copy(pool, table->id, handle, fresh);
 
 	if (!ret)
-		hbl_report(copy, fresh);
+		hbl_output(copy, fresh);
 	else if (fresh)
 		hbuf_table_remove(table, fresh, NULL);
 	return ret;

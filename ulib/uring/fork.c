@@ -106,7 +106,7 @@ static void blank_out_by_struct(const struct hbuf_ring *ring)
 }
 
 /* In the child. It does all the rings at once, so as to read the mappings only once. */
-void hbl_rings_disinherit(void)
+void hbl_rings_drop_inherited(void)
 {
 	bool blanked = LIST_EMPTY(&watched) || blank_out_by_proc();
 	struct hbuf_ring *ring;

@@ -131,7 +131,7 @@ int hbuf_prep_batch(struct hbuf_ring *ring, struct io_uring_sqe *sqe, struct hbu
 	struct hbuf_ops payload;
 	int fd, ret;
 
-	if (ring->severed || ring->child.pool != pool)
+	if (ring->disconnected || ring->child.pool != pool)
 		return refuse(sqe, -EBADF);
 	fd = pool->info.caps & HBUF_CAP_URING ? hbuf_pool_fd(pool) : -EOPNOTSUPP;
 	ret = fd < 0 ? fd : hbl_batch_ready(batch);

@@ -5,15 +5,15 @@
 
 #include "uring/ring.h"
 
-static void ring_sever(struct hbl_child *child, bool forked)
+static void ring_disconnect(struct hbl_child *child, bool forked)
 {
 	struct hbuf_ring *ring = container_of(child, struct hbuf_ring, child);
 
 	/* The ring has a reference of its own to the hold. */
 	hbl_fd_close(&ring->hold_fd);
-	ring->severed = true;
+	ring->disconnected = true;
 	if (forked)
-		hbl_rings_disinherit();
+		hbl_rings_drop_inherited();
 }
 
 static int set_buffer(struct hbuf_ring *ring, unsigned int nr, struct hbuf_segment segment)
@@ -58,7 +58,7 @@ int hbl_ring_buffer(struct hbuf_ring *ring, const void *buf, size_t len)
 	struct hbuf_segment segment;
 	unsigned int nr;
 
-	if (ring->severed)
+	if (ring->disconnected)
 		return -EBADF;
 	if (offset >= pool->size)
 		return -EFAULT;
@@ -151,7 +151,7 @@ int hbuf_ring_attach(struct hbuf_ring **attached, struct hbuf_pool *pool, struct
 	ring = calloc(1, sizeof(*ring) + nr_segments);
 	if (!ring)
 		return -ENOMEM;
-	ring->child.sever = ring_sever;
+	ring->child.disconnect = ring_disconnect;
 	ring->child.shared_with_parent = true;
 	ring->ring = uring;
 	ring->fd = uring->ring_fd;

@@ -23,7 +23,7 @@ enum hbl_segment_state {
  * @hold_fd: or -1 if the pool is embedded
  * @params: the slots
  * @unfixed: why some I/O goes unregistered, or 0
- * @severed: the client is gone, or is the parent's
+ * @disconnected: the client is gone, or is the parent's
  * @nr_segments: the length of @segments
  * @segments: for each, an &enum hbl_segment_state
  */
@@ -37,7 +37,7 @@ struct hbuf_ring {
 	int hold_fd;
 	struct hbuf_ring_params params;
 	int unfixed;
-	bool severed;
+	bool disconnected;
 	unsigned int nr_segments;
 	uint8_t segments[];
 };
@@ -45,7 +45,7 @@ struct hbuf_ring {
 /* The caller holds hbl_lock. */
 void hbl_ring_watch(struct hbuf_ring *ring);
 void hbl_ring_unwatch(struct hbuf_ring *ring);
-void hbl_rings_disinherit(void);
+void hbl_rings_drop_inherited(void);
 
 bool hbl_ring_has_fd(const struct hbuf_ring *ring);
 int hbl_ring_buffer(struct hbuf_ring *ring, const void *buf, size_t len);

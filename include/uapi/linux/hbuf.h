@@ -4,8 +4,15 @@
  * want <hbuf.h> instead.
  *
  * Layouts are the same on 32 and 64 bits. Unknown flags, and fields that a
- * request does not use but are not zero, are refused. A refused request
- * changes nothing. Each errno has one meaning throughout:
+ * request does not use but are not zero, are refused. A failed request or
+ * operation leaves the client's buffers and references as they were, although an
+ * allocation may have emptied caches and dropped messages in its search for space.
+ *
+ * Some identifiers differ from the manual's terms: a "notice" is an event, and
+ * "readers" are read-only clients. A "hold" is the file that HBUF_IOC_HOLD returns,
+ * whereas fields named "held" count references that have not been released.
+ *
+ * Each errno has one meaning throughout:
  *
  * EINVAL	a flag, field or combination that makes no sense
  * E2BIG	a struct is longer than this kernel knows, and its tail is not zero
@@ -20,10 +27,10 @@
  * ENOENT	nothing has that key, name or index
  * EEXIST	it exists already, with other parameters or when it should not
  * ESTALE	the handle names nothing, or nothing any more
- * EALREADY	the client does not hold that buffer or reference
- * EBUSY	someone else still holds it
+ * EALREADY	the client does not have that buffer or reference
+ * EBUSY	someone else still has a reference to it
  * EMSGSIZE	the range does not lie within the buffer
- * EFBIG	larger than any buffer that this pool could hold
+ * EFBIG	larger than any buffer that this pool could have
  * ERANGE	the index is beyond the table's maximum
  * EIDRM	the table, channel or queue has been removed; or the key file has, and
  *		the peer that the call would wait for can no longer come
@@ -150,7 +157,7 @@ struct hbuf_stack {
  * struct hbuf_cache_map - one thread's cache, which the kernel can take back
  * @revoked: written by the kernel
  * @reserved: for later use
- * @stacks: what each one holds is up to the client
+ * @stacks: what each one contains is up to the client
  *
  * To push or pop, store the new top and then load @revoked, with no fence
  * between. If it is set, a pop has not happened: put top back. Either way
@@ -182,10 +189,10 @@ struct hbuf_queue_map {
  * struct hbuf_message - what read() and write() on a channel's end carry
  * @handle: the buffer; to send a private buffer, 0
  * @offset: where the data starts in the pool
- * @tag: the sender's own word
+ * @tag: any value, which the receiver gets unchanged
  * @seq: the message's number in the channel, from 1; ignored when sending
  * @len: the length of the data
- * @redeliveries: how many receivers died holding it; ignored when sending
+ * @redeliveries: how many receivers died before releasing it; ignored when sending
  * @flags: when sending, as for HBUF_OP_SEND; zero when received
  * @reserved: zero
  */
@@ -204,11 +211,11 @@ enum hbuf_notice_type {
 	HBUF_NOTICE_SPACE = 1,		/* memory was freed; see HBUF_OPF_NOTIFY */
 	HBUF_NOTICE_RETURNED,		/* only the lender's reference to handle remains */
 	HBUF_NOTICE_ATTR_GONE,		/* handle had value under keyval id */
-	HBUF_NOTICE_KEYVAL_GONE,	/* id's last notice; value is how many came before */
+	HBUF_NOTICE_KEYVAL_GONE,	/* id's last event; value is how many came before */
 };
 
 /**
- * struct hbuf_notice - what read() on a client carries
+ * struct hbuf_notice - an event, as read() on a client returns it
  * @type: an &enum hbuf_notice_type
  * @id: the object concerned, if any
  * @handle: the handle concerned, if any
@@ -233,18 +240,18 @@ struct hbuf_notice {
  * @HBUF_OP_REFILL: id (cache), index (stack), len (of a buffer), value (the top
  *	wanted). Takes only what is plainly free, and may add nothing.
  * @HBUF_OP_DRAIN: id (cache), index (stack), value (the top wanted)
- * @HBUF_OP_PUBLISH: offset, len -> handle. Trades a private buffer for a reference.
+ * @HBUF_OP_PUBLISH: offset, len -> handle. Turns a private buffer into a reference.
  * @HBUF_OP_GET: handle -> offset, len, index (type). Takes a reference.
  * @HBUF_OP_PUT: handle. Drops a reference.
  * @HBUF_OP_TAKE: handle -> offset, len (usable), index (type), value (1 if it is
- *	pinned, and so must not be cached). Trades the only reference for a
+ *	pinned, and so must not be cached). Turns the only reference into a
  *	private buffer.
  * @HBUF_OP_SEND: id (end), handle (or 0), offset, len, value (tag) -> handle.
  *	Waits for room.
  * @HBUF_OP_RECV: id (end), value (address of messages), len (their number)
  *	-> result (the number received; 0 ends the stream). Waits for one.
  * @HBUF_OP_FLUSH: id (end). Waits until its messages have left every queue that blocks.
- * @HBUF_OP_NOTICES: value (address of notices), len (their number) -> result
+ * @HBUF_OP_NOTICES: value (address of events), len (their number) -> result
  *	(the number read). Waits for one.
  * @HBUF_OP_TABLE_INSERT: id, value -> handle. In a table of buffers a value is a
  *	buffer's handle, and the entry has a reference of its own.
@@ -573,7 +580,7 @@ struct hbuf_ioc_stat {
  * @senders: senders that must have come before the stream can end (1)
  * @retries: how often the shared queue may redeliver one message (3)
  * @max_queues: subscribers' queues (16)
- * @max_held: messages that one client may hold from one queue (no limit)
+ * @max_held: unreleased messages that a client may have from one queue (no limit)
  * @history: messages kept for late subscribers (none)
  * @reserved: zero
  */
@@ -959,13 +966,13 @@ struct hbuf_ioc_inspect {
 #define HBUF_IOC_STAT		_IO(HBUF_IOC_TYPE, 0x02)
 /* Commit segments until the pool has value bytes. */
 #define HBUF_IOC_GROW		_IO(HBUF_IOC_TYPE, 0x03)
-/* Give back free segments that nothing holds. Returns how many. */
+/* Give back free segments that no hold or pin keeps. Returns how many. */
 #define HBUF_IOC_TRIM		_IO(HBUF_IOC_TYPE, 0x04)
 /* Set this client's quota to value, at most the pool's; 0 restores that. */
 #define HBUF_IOC_QUOTA		_IO(HBUF_IOC_TYPE, 0x05)
 /* Returns the id of a new cache for buffers of type value. */
 #define HBUF_IOC_CACHE_OPEN	_IO(HBUF_IOC_TYPE, 0x06)
-/* Free what cache value holds, and close it. */
+/* Free the buffers in cache value, and close it. */
 #define HBUF_IOC_CACHE_CLOSE	_IO(HBUF_IOC_TYPE, 0x07)
 #define HBUF_IOC_END_OPEN	_IO(HBUF_IOC_TYPE, 0x08)
 /* Close end value. flags may be HBUF_CLOSEF_ABORT. */
@@ -990,7 +997,7 @@ struct hbuf_ioc_inspect {
 #define HBUF_IOC_INSPECT	_IO(HBUF_IOC_TYPE, 0x12)
 /*
  * Fail the waits on end value with ECANCELED, now and until this is called again with
- * HBUF_INTERRUPTF_CLEAR. With value 0, the client's waits for space and for notices.
+ * HBUF_INTERRUPTF_CLEAR. With value 0, the client's waits for space and for events.
  */
 #define HBUF_IOC_INTERRUPT	_IO(HBUF_IOC_TYPE, 0x13)
 
@@ -1014,7 +1021,7 @@ struct hbuf_ioc_inspect {
 #define HBUF_IOC_EXPORT		_IO(HBUF_IOC_TYPE, 0x45)
 /*
  * Returns another descriptor of this client, which keeps the pool but does not keep the
- * client alive. Poll this one, since a pending poll holds its file. Once the client has
+ * client alive. Poll this one, since a pending poll keeps its file. Once the client has
  * died it polls POLLHUP, and all but HBUF_IOC_CLONE fail on it with EBADF.
  */
 #define HBUF_IOC_WEAK_FD	_IO(HBUF_IOC_TYPE, 0x46)

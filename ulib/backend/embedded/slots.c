@@ -10,7 +10,7 @@
  * struct hbl_slots - a private table's storage
  * @core: the same as a pool's table has
  * @budget: for @core, which needs one although it has no limit here
- * @gap: the index removed last, which readers see as free but @core still counts as
+ * @gap: the index removed last, which lookups see as free but @core still counts as
  *	used. An insert that follows a remove usually wants it back, and then neither
  *	has to touch the bitmaps.
  */

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The readers. Each waits for the camera, outlasts it, and ends when the key file is removed. */
+/* The receivers. Each waits for the camera, outlasts it, and ends when the key file is removed. */
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -8,39 +8,40 @@
 
 #define PREVIEW_COLUMNS 64
 
-struct reader {
+struct receiver {
 	struct hbuf_pool *pool;
 	struct hbuf_chan *rx;
 	struct hbuf_msg frame;
 };
 
-static struct reader join(const char *key, unsigned int flags, const char *queue,
-			  const struct hbuf_queue_params *params)
+static struct receiver join(const char *key, unsigned int flags, const char *queue,
+			    const struct hbuf_queue_params *params)
 {
 	const struct hbuf_end_params end = { .subscribe = true,
 					     .queue_name = queue,
 					     .queue = params,
 					     .stay = true,
 					     .crashes = true };
-	struct reader reader = {};
+	struct receiver receiver = {};
 
-	check(hbuf_pool_wait(&reader.pool, key, flags, HBUF_FOREVER));
-	check(hbuf_receiver_open(&reader.rx, reader.pool, CHANNEL, &end));
-	return reader;
+	check(hbuf_pool_wait(&receiver.pool, key, flags, HBUF_FOREVER));
+	check(hbuf_receiver_open(&receiver.rx, receiver.pool, CHANNEL, &end));
+	return receiver;
 }
 
-/* Releases the last frame and waits for another. If none can come, closes the reader. */
-static bool next_frame(struct reader *reader)
+/* Releases the last frame and waits for another. If none can come, closes the receiver. */
+static bool next_frame(struct receiver *receiver)
 {
 	int ret;
 
-	while ((ret = hbuf_recv_next(reader->rx, &reader->frame, 1, HBUF_FOREVER)) == -ECONNRESET)
+	while ((ret = hbuf_recv_next(receiver->rx, &receiver->frame, 1, HBUF_FOREVER)) ==
+	       -ECONNRESET)
 		warnx("the camera died; waiting for the next");
 	if (ret != -EIDRM)
 		return check(ret);
 
-	hbuf_chan_close(reader->rx);
-	hbuf_pool_close(reader->pool);
+	hbuf_chan_close(receiver->rx);
+	hbuf_pool_close(receiver->pool);
 	return false;
 }
 
@@ -53,13 +54,13 @@ static unsigned int brightness(const struct hbuf_msg *frame, size_t x, size_t y)
 void record(const char *key, const char *path)
 {
 	struct recording recording = recording_open(path);
-	struct reader reader = join(key, 0, RECORDER_QUEUE, RECORDER_PARAMS);
-	const struct hbuf_msg *frame = &reader.frame;
+	struct receiver receiver = join(key, 0, RECORDER_QUEUE, RECORDER_PARAMS);
+	const struct hbuf_msg *frame = &receiver.frame;
 	struct hbuf_chan_stats stats;
 	uint64_t dropped = 0;
 
-	while (next_frame(&reader)) {
-		check(hbuf_chan_stat(reader.rx, &stats));
+	while (next_frame(&receiver)) {
+		check(hbuf_chan_stat(receiver.rx, &stats));
 		if (stats.dropped != dropped)
 			warnx("%" PRIu64 " frames were lost so far", stats.dropped);
 		dropped = stats.dropped;
@@ -75,15 +76,15 @@ void record(const char *key, const char *path)
 void detect(const char *key)
 {
 	const struct hbuf_queue_params recent = { .depth = 4 };
-	struct reader reader = join(key, HBUF_RDONLY, NULL, &recent);
+	struct receiver receiver = join(key, HBUF_RDONLY, NULL, &recent);
 
-	while (next_frame(&reader)) {
+	while (next_frame(&receiver)) {
 		unsigned int bright = 0;
 
 		for (size_t y = 0; y < HEIGHT; y++)
 			for (size_t x = 0; x < WIDTH; x++)
-				bright += brightness(&reader.frame, x, y) > 200;
-		printf("%" PRIu64 " has %u bright pixels\n", reader.frame.seq, bright);
+				bright += brightness(&receiver.frame, x, y) > 200;
+		printf("%" PRIu64 " has %u bright pixels\n", receiver.frame.seq, bright);
 	}
 }
 
@@ -91,15 +92,15 @@ void detect(const char *key)
 void preview(const char *key)
 {
 	const struct hbuf_queue_params newest = { .depth = 1, .replay = 1 };
-	struct reader reader = join(key, HBUF_RDONLY, NULL, &newest);
+	struct receiver receiver = join(key, HBUF_RDONLY, NULL, &newest);
 	char row[PREVIEW_COLUMNS + 1] = {};
 
-	while (next_frame(&reader)) {
+	while (next_frame(&receiver)) {
 		for (size_t i = 0; i < PREVIEW_COLUMNS; i++) {
 			size_t x = i * WIDTH / PREVIEW_COLUMNS;
 
-			row[i] = " .:-=+#@"[brightness(&reader.frame, x, HEIGHT / 2) / 32];
+			row[i] = " .:-=+#@"[brightness(&receiver.frame, x, HEIGHT / 2) / 32];
 		}
-		printf("%" PRIu64 " |%s|\n", reader.frame.seq, row);
+		printf("%" PRIu64 " |%s|\n", receiver.frame.seq, row);
 	}
 }
