@@ -118,19 +118,17 @@ static int hbuf_memfd_commit(void *file, u64 offset, u32 size, struct page **pag
 /* mmap() made these checks for the device's file, not for this one. */
 static int hbuf_memfd_mmap(void *state, struct vm_area_struct *vma)
 {
+	bool writable = vma->vm_flags & VM_MAYWRITE;
 	struct file *file = state;
 	int ret;
 
 	if (!IS_ALIGNED(vma->vm_start | vma->vm_end, hbuf_memfd_page_size(file)))
 		return -EINVAL;
-	if (vma->vm_flags & VM_MAYWRITE) {
-		if (hbuf_memfd_seals(file) & HBUF_WRITE_SEALS)
-			return -EROFS;
-		return hbuf_shmem_mmap_data(file, vma);
-	}
+	if (writable && (hbuf_memfd_seals(file) & HBUF_WRITE_SEALS))
+		return -EROFS;
 
 	/* remap_file_pages() would give a mapping all the rights that its file has. */
-	file = dentry_open(&file->f_path, O_RDONLY | O_LARGEFILE | O_NONBLOCK, file->f_cred);
+	file = hbuf_shmem_reopen(file, writable);
 	if (IS_ERR(file))
 		return PTR_ERR(file);
 	ret = hbuf_shmem_mmap_data(file, vma);

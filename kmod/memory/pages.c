@@ -50,7 +50,8 @@ static int hbuf_pages_commit(void *file, u64 offset, u32 size, struct page **pag
 	hbuf_shmem_reset_policy(file, offset, size);
 
 	while (done < count && !fatal_signal_pending(current)) {
-		struct page *page = hbuf_shmem_hold_page(file, offset + ((u64)done << PAGE_SHIFT));
+		u64 at = offset + ((u64)done << PAGE_SHIFT);
+		struct page *page = hbuf_shmem_hold_page(file, at, 0);
 
 		if (!page)
 			break;

@@ -6,8 +6,8 @@
 #include "memory/memory.h"
 #include "memory/shmem.h"
 
-/* A page, and a bound on its share of two xarrays: the file's and ours. */
-#define HBUF_REGION_PAGE_COST	(PAGE_SIZE + 1280)
+/* A bound on a page's share of two xarrays: the file's and ours. */
+#define HBUF_REGION_INDEX_COST	1280
 
 /**
  * struct hbk_region - memory that both the core and userspace see
@@ -15,12 +15,14 @@
  * @pages: those that the core uses, each with a reference
  * @size: how much can be mapped
  * @budget: what the file and @pages count against
+ * @charged: how much @pages count for
  */
 struct hbk_region {
 	struct file *file;
 	struct xarray pages;
 	u64 size;
 	struct hbk_budget *budget;
+	size_t charged;
 };
 
 struct hbk_region *hbk_region_create(struct hbk_budget *budget, u64 size)
@@ -40,21 +42,67 @@ struct hbk_region *hbk_region_create(struct hbk_budget *budget, u64 size)
 	return region;
 }
 
-static struct page *hbuf_region_add_page(struct hbk_region *region, u64 offset)
+/* Makes the charge for the region's pages @bytes in all. */
+static int hbuf_region_set_charge(struct hbk_region *region, size_t bytes)
 {
-	int ret = hbk_charge(region->budget, HBUF_REGION_PAGE_COST);
-	struct page *page;
+	int ret = 0;
 
+	if (bytes > region->charged)
+		ret = hbk_charge(region->budget, bytes - region->charged);
+	else if (bytes < region->charged)
+		hbk_uncharge(region->budget, region->charged - bytes);
+	if (!ret)
+		region->charged = bytes;
+	return ret;
+}
+
+/*
+ * A reference to @page holds its whole folio, which MADV_COLLAPSE or shmem_enabled=force
+ * can make a huge one on any mount. The first of its pages that we use pays for it all.
+ */
+static size_t hbuf_region_page_cost(struct hbk_region *region, struct page *page)
+{
+	struct folio *folio = page_folio(page);
+	unsigned long index = folio->index;
+	bool held = xa_find(&region->pages, &index, index + folio_nr_pages(folio) - 1, XA_PRESENT);
+
+	return HBUF_REGION_INDEX_COST + (held ? 0 : folio_size(folio));
+}
+
+/* Returns the page, to which the region then has a reference; or an ERR_PTR(). */
+static struct page *hbuf_region_hold_page(struct hbk_region *region, u64 offset, gfp_t without)
+{
+	size_t before = region->charged;
+	struct page *page;
+	int ret;
+
+	ret = hbuf_region_set_charge(region, before + HBUF_REGION_INDEX_COST + PAGE_SIZE);
 	if (ret)
 		return ERR_PTR(ret);
 	hbuf_shmem_extend(region->file, PAGE_ALIGN(offset + 1));
-	page = hbuf_shmem_hold_page(region->file, offset);
-	if (page && !xa_insert(&region->pages, offset >> PAGE_SHIFT, page, HBK_GFP))
+	page = hbuf_shmem_hold_page(region->file, offset, without);
+	ret = -ENOMEM;
+	if (!page)
+		goto uncharge;
+	ret = hbuf_region_set_charge(region, before + hbuf_region_page_cost(region, page)) ?:
+	      xa_insert(&region->pages, offset >> PAGE_SHIFT, page, HBK_GFP & ~without);
+	if (!ret)
 		return page;
-	if (page)
-		put_page(page);
-	hbk_uncharge(region->budget, HBUF_REGION_PAGE_COST);
-	return ERR_PTR(-ENOMEM);
+
+	put_page(page);
+uncharge:
+	hbuf_region_set_charge(region, before);
+	return ERR_PTR(ret);
+}
+
+/* hbk_kvmalloc() has the reason for the first try. */
+static struct page *hbuf_region_add_page(struct hbk_region *region, u64 offset)
+{
+	struct page *page = ERR_PTR(-ENOMEM);
+
+	if (hbuf_over_memory_high())
+		page = hbuf_region_hold_page(region, offset, __GFP_DIRECT_RECLAIM);
+	return page == ERR_PTR(-ENOMEM) ? hbuf_region_hold_page(region, offset, 0) : page;
 }
 
 void *hbk_region_commit(struct hbk_region *region, u64 offset)
@@ -72,9 +120,9 @@ void hbk_region_destroy(struct hbk_region *region)
 
 	xa_for_each(&region->pages, index, page) {
 		put_page(page);
-		hbk_uncharge(region->budget, HBUF_REGION_PAGE_COST);
 		cond_resched();
 	}
+	hbuf_region_set_charge(region, 0);
 	xa_destroy(&region->pages);
 	hbuf_shmem_destroy(region->file);
 	hbk_record_free_plus(region->budget, region, sizeof(*region), HBK_FILE_COST);

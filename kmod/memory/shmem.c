@@ -13,6 +13,7 @@
 #include "memory/shmem.h"
 
 static struct vfsmount *hbuf_mount, *hbuf_sparse_mount;
+static struct file_operations hbuf_shmem_fops __ro_after_init;
 
 /* A mount of our own gets huge pages, or none, whatever shmem_enabled says. */
 static struct vfsmount *hbuf_shmem_mount(const char *huge, const char *policy)
@@ -33,21 +34,63 @@ static struct vfsmount *hbuf_shmem_mount(const char *huge, const char *policy)
 	return vfs_kern_mount(tmpfs, SB_KERNMOUNT, tmpfs->name, options);
 }
 
-int hbuf_shmem_init(void)
+/* shmem does not export its operations, but any of its files has them. */
+static int __init hbuf_shmem_copy_fops(void)
 {
+	struct file *file = shmem_file_setup_with_mnt(hbuf_mount, "hbuf", 0, HBUF_SHMEM_NORESERVE);
+
+	if (IS_ERR(file))
+		return PTR_ERR(file);
+	hbuf_shmem_fops = *file->f_op;
+	hbuf_shmem_fops.owner = THIS_MODULE;
+	/* This one asserts that the file has shmem's own. */
+	hbuf_shmem_fops.get_unmapped_area = NULL;
+	fput(file);
+	return 0;
+}
+
+int __init hbuf_shmem_init(void)
+{
+	int ret;
+
 	hbuf_mount = hbuf_shmem_mount("within_size", "");
 	if (IS_ERR(hbuf_mount))
 		return PTR_ERR(hbuf_mount);
-	hbuf_sparse_mount = hbuf_shmem_mount("never", "");
-	if (IS_ERR(hbuf_sparse_mount))
+	ret = hbuf_shmem_copy_fops();
+	if (!ret) {
+		hbuf_sparse_mount = hbuf_shmem_mount("never", "");
+		ret = PTR_ERR_OR_ZERO(hbuf_sparse_mount);
+	}
+	if (ret)
 		kern_unmount(hbuf_mount);
-	return PTR_ERR_OR_ZERO(hbuf_sparse_mount);
+	return ret;
 }
 
 void hbuf_shmem_exit(void)
 {
 	kern_unmount(hbuf_sparse_mount);
 	kern_unmount(hbuf_mount);
+}
+
+/*
+ * Makes a new shmem file, which no one else has, keep the module and so our fault handler.
+ * A mapping cannot do that for itself: Linux never merges those that have a ->close.
+ */
+static void hbuf_shmem_keep_module(struct file *file)
+{
+	__module_get(THIS_MODULE);
+	replace_fops(file, &hbuf_shmem_fops);
+}
+
+/* Opens a user's memfd anew, for hbuf_shmem_mmap_data(). Returns the file or an ERR_PTR(). */
+struct file *hbuf_shmem_reopen(struct file *memfd, bool writable)
+{
+	int flags = (writable ? O_RDWR : O_RDONLY) | O_LARGEFILE | O_NONBLOCK;
+	struct file *file = dentry_open(&memfd->f_path, flags, memfd->f_cred);
+
+	if (!IS_ERR(file) && shmem_mapping(file->f_mapping))
+		hbuf_shmem_keep_module(file);
+	return file;
 }
 
 static struct file *hbuf_shmem_create_in(struct vfsmount *mount)
@@ -57,6 +100,7 @@ static struct file *hbuf_shmem_create_in(struct vfsmount *mount)
 	if (IS_ERR(file))
 		return NULL;
 
+	hbuf_shmem_keep_module(file);
 	/* Held pages cannot move, so keep them out of the movable zone. */
 	mapping_set_gfp_mask(file->f_mapping, GFP_HIGHUSER);
 	mapping_set_unevictable(file->f_mapping);
@@ -134,12 +178,16 @@ void hbuf_shmem_extend(struct file *file, u64 size)
 		i_size_write(file_inode(file), size);
 }
 
-/* Returns a reference to the page at @offset, or NULL; never calls the OOM killer. */
-struct page *hbuf_shmem_hold_page(struct file *file, u64 offset)
+/*
+ * Returns a reference to the page at @offset, or NULL; never calls the OOM killer.
+ * The allocation goes without the flags in @without.
+ */
+struct page *hbuf_shmem_hold_page(struct file *file, u64 offset, gfp_t without)
 {
 	gfp_t gfp = mapping_gfp_mask(file->f_mapping) | __GFP_RETRY_MAYFAIL | __GFP_NOWARN;
-	struct page *page = shmem_read_mapping_page_gfp(file->f_mapping, offset >> PAGE_SHIFT, gfp);
+	struct page *page;
 
+	page = shmem_read_mapping_page_gfp(file->f_mapping, offset >> PAGE_SHIFT, gfp & ~without);
 	return IS_ERR(page) ? NULL : page;
 }
 
@@ -176,20 +224,8 @@ static vm_fault_t hbuf_shmem_fault(struct vm_fault *vmf)
 	return shmem_ops->fault(vmf);
 }
 
-static void hbuf_shmem_vm_open(struct vm_area_struct *vma)
-{
-	__module_get(THIS_MODULE);
-}
-
-static void hbuf_shmem_vm_close(struct vm_area_struct *vma)
-{
-	module_put(THIS_MODULE);
-}
-
 /* There is no ->set_policy: shmem's would apply one client's mbind() to all. */
 static const struct vm_operations_struct hbuf_shmem_vm_ops = {
-	.open = hbuf_shmem_vm_open,
-	.close = hbuf_shmem_vm_close,
 	.fault = hbuf_shmem_fault,
 	.map_pages = filemap_map_pages,
 };
@@ -204,7 +240,7 @@ static int hbuf_shmem_hand_over(struct file *file, struct vm_area_struct *vma)
 	return ret;
 }
 
-/* The mapping keeps the module, but no client. */
+/* @file must have been opened here, so that the mapping keeps the module. */
 int hbuf_shmem_mmap(struct file *file, struct vm_area_struct *vma)
 {
 	int ret = hbuf_shmem_hand_over(file, vma);
@@ -213,7 +249,6 @@ int hbuf_shmem_mmap(struct file *file, struct vm_area_struct *vma)
 		return ret;
 	vma->vm_private_data = (void *)vma->vm_ops;
 	vma->vm_ops = &hbuf_shmem_vm_ops;
-	hbuf_shmem_vm_open(vma);
 	return 0;
 }
 

@@ -110,14 +110,15 @@ void hbk_user_uncharge(struct hbk_user *user, size_t bytes)
 /*
  * A task that goes on allocating above its cgroup's memory.high is put to sleep, for up to
  * seconds, in the allocator if that may block, and otherwise on its way back to userspace.
- * It must not be under a pool's lock.
+ * It must not be under a pool's lock. The allocator lets the first 64 pages
+ * of a system call pass, so a small first allocation may block.
  */
 void *hbk_kvmalloc(size_t size, gfp_t gfp)
 {
 	gfp_t nowait = GFP_NOWAIT | __GFP_NOWARN | __GFP_ACCOUNT | (gfp & __GFP_ZERO);
 	void *memory = NULL;
 
-	if (hbuf_over_memory_high())
+	if (hbuf_over_memory_high() || size > SZ_64K)
 		memory = kmalloc(size, nowait);
 	return memory ?: kvmalloc(size, gfp);
 }

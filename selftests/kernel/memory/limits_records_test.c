@@ -15,6 +15,12 @@
 
 #define BATCH_OPS 64
 
+#define HUGE_PAGE MiB(2)
+#define SLOTS_IN_HUGE_PAGE (HUGE_PAGE / sizeof(struct hbuf_slot))
+#ifndef MADV_COLLAPSE
+#define MADV_COLLAPSE 25
+#endif
+
 FIXTURE(records)
 {
 	long mib;
@@ -132,6 +138,45 @@ TEST_F(records, the_pages_of_a_table)
 	int id = MUST(NAMED(fd, HBUF_IOC_TABLE_OPEN, HBUF_TABLEF_CREATE, .name = "t"));
 
 	EXPECT_GT(exhaust(fd, (struct hbuf_op){ HBUF_OP_TABLE_SET, .id = id }, KiB(12)), 50);
+}
+
+static char *map_aligned(int fd, uint64_t offset, size_t size)
+{
+	char *at = mmap(NULL, size + HUGE_PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	CHECK(at != MAP_FAILED);
+	at += -(uintptr_t)at % HUGE_PAGE;
+	CHECK(mmap(at, size, PROT_READ, MAP_SHARED | MAP_FIXED, fd, offset) == at);
+	return at;
+}
+
+static int set_slot(int fd, int id, uint32_t index)
+{
+	return OP(fd, HBUF_OP_TABLE_SET, .id = id, .index = index).result;
+}
+
+TEST_F(records, the_huge_pages_of_a_table)
+{
+	int fd = MUST(CREATE_POOL(.size = KiB(64)));
+
+	/* The second round shows that all of it comes back. */
+	for (int round = 0; round < 2; round++) {
+		int id = MUST(NAMED(fd, HBUF_IOC_TABLE_OPEN, HBUF_TABLEF_CREATE, .name = "t"));
+		char *table = map_aligned(fd, HBUF_MMAP_OFFSET(HBUF_MMAP_TABLE, id), 3 * HUGE_PAGE);
+
+		MUST(set_slot(fd, id, 3 * SLOTS_IN_HUGE_PAGE));
+		for (char *at = table + HUGE_PAGE; at < table + 3 * HUGE_PAGE; at += HUGE_PAGE) {
+			ASSERT_EQ(0, *(volatile char *)at);
+			if (madvise(at, HUGE_PAGE, MADV_COLLAPSE))
+				SKIP(return, "cannot make a huge page: %s", strerror(errno));
+		}
+
+		/* The limit has room for one, however many of its parts are used. */
+		for (int part = 8; part--;)
+			ASSERT_LE(0, set_slot(fd, id, SLOTS_IN_HUGE_PAGE + part * 1024));
+		ASSERT_EQ(-ETOOMANYREFS, set_slot(fd, id, 2 * SLOTS_IN_HUGE_PAGE));
+		MUST(NAMED(fd, HBUF_IOC_TABLE_UNLINK, .name = "t"));
+	}
 }
 
 /* Returns how many it made, which must be short of any limit on their number. */
