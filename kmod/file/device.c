@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /* /dev/hbuf: each open is one client. */
 #include <linux/anon_inodes.h>
+#include <linux/completion.h>
 #include <linux/file.h>
 #include <linux/miscdevice.h>
 #include <linux/module.h>
@@ -21,8 +22,10 @@
  * @kref: one for each of those files
  * @users: keeps the client alive: one for its own file, and one for each call
  *	that is under way on a weak one
+ * @borrowers: delays its death: one for all of @users, and one for each hbuf_client_borrow()
+ * @returned: completed by the last of those
  * @client: NULL until attached, and then never changed; we have a kref on it
- * @key: the name of its pool. The live client and each weak file have a reference.
+ * @key: the name of its pool. We have a reference until the client dies.
  * @attach_lock: serialises attempts to attach
  * @watch: for the client's events; under the pool's lock
  * @pollers: those who poll for them
@@ -30,6 +33,8 @@
 struct hbuf_client_file {
 	struct kref kref;
 	refcount_t users;
+	refcount_t borrowers;
+	struct completion returned;
 	struct hbk_client *client;
 	struct hbuf_key *key;
 	struct mutex attach_lock;	/* see above */
@@ -47,18 +52,36 @@ static struct hbk_client *hbuf_file_client(struct file *file)
 	return smp_load_acquire(&cf->client);
 }
 
+static struct hbk_client *hbuf_client_of(struct file *file)
+{
+	return hbuf_file_client(file) ?: ERR_PTR(-ENOTCONN);
+}
+
 /*
- * The client behind any file, or an ERR_PTR(). Its struct and its pool last for as long
- * as the caller has the file. Behind a weak one it may die meanwhile.
+ * The client behind any file, or an ERR_PTR(). It lives until hbuf_client_return(). This is
+ * for a caller with locks under which no client may be closed: the closer waits instead.
  */
-struct hbk_client *hbuf_client_of(struct file *file)
+struct hbk_client *hbuf_client_borrow(struct file *file)
+{
+	struct hbuf_client_file *cf = file->private_data;
+	struct hbk_client *client;
+
+	if (file->f_op != &hbuf_fops && file->f_op != &hbuf_weak_fops)
+		return ERR_PTR(-EBADF);
+	client = hbuf_client_of(file);
+	if (IS_ERR(client))
+		return client;
+	if (!refcount_read(&cf->users) || !refcount_inc_not_zero(&cf->borrowers))
+		return ERR_PTR(-EBADF);
+	return client;
+}
+
+void hbuf_client_return(struct file *file)
 {
 	struct hbuf_client_file *cf = file->private_data;
 
-	if ((file->f_op != &hbuf_fops && file->f_op != &hbuf_weak_fops) ||
-	    !refcount_read(&cf->users))
-		return ERR_PTR(-EBADF);
-	return hbuf_file_client(file) ?: ERR_PTR(-ENOTCONN);
+	if (refcount_dec_and_test(&cf->borrowers))
+		complete(&cf->returned);
 }
 
 static bool hbuf_client_wake(struct hbk_watch *watch, bool chosen)
@@ -76,6 +99,8 @@ static struct hbuf_client_file *hbuf_client_file_create(void)
 	if (cf) {
 		kref_init(&cf->kref);
 		refcount_set(&cf->users, 1);
+		refcount_set(&cf->borrowers, 1);
+		init_completion(&cf->returned);
 		mutex_init(&cf->attach_lock);
 		INIT_LIST_HEAD(&cf->watch.link);
 		cf->watch.wake = hbuf_client_wake;
@@ -98,6 +123,8 @@ static void hbuf_client_unuse(struct hbuf_client_file *cf)
 {
 	if (!refcount_dec_and_test(&cf->users))
 		return;
+	if (!refcount_dec_and_test(&cf->borrowers))
+		wait_for_completion(&cf->returned);
 	/* The name goes first: whoever sees this death may want it for a new pool. */
 	hbuf_key_put(cf->key);
 	kref_get(&cf->client->kref);
@@ -202,7 +229,6 @@ static int hbuf_clone(struct hbuf_client_file *parent, bool rdonly)
 
 static void hbuf_weak_put(struct hbuf_client_file *cf)
 {
-	hbuf_key_put(cf->key);
 	hbk_uncharge(&cf->client->pool->budget, HBK_FILE_COST);
 	kref_put(&cf->kref, hbuf_client_file_free);
 }
@@ -217,7 +243,6 @@ static int hbuf_weak_fd(struct hbuf_client_file *cf)
 	if (ret)
 		return ret;
 	kref_get(&cf->kref);
-	hbuf_key_get(cf->key);
 	ret = hbuf_client_fd(&hbuf_weak_fops, cf);
 	if (ret < 0)
 		hbuf_weak_put(cf);
@@ -381,11 +406,13 @@ static __poll_t hbuf_poll(struct file *file, poll_table *table)
 
 static void hbuf_show_fdinfo(struct seq_file *m, struct file *file)
 {
-	struct hbk_client *client = hbuf_file_client(file);
+	struct hbk_client *client = hbuf_client_borrow(file);
 	struct hbuf_client_file *cf = file->private_data;
 
-	if (client)
-		hbuf_show_client(m, client, hbuf_key_inode(cf->key));
+	if (IS_ERR(client))
+		return;
+	hbuf_show_client(m, client, hbuf_key_inode(cf->key));
+	hbuf_client_return(file);
 }
 
 static const struct file_operations hbuf_fops = {
@@ -417,8 +444,6 @@ static const struct file_operations hbuf_fops = {
 
 static long hbuf_weak_ioctl(struct file *file, unsigned int cmd, unsigned long address)
 {
-	if (cmd == HBUF_IOC_CLONE)
-		return hbuf_ioctl(file, cmd, address);
 	return HBUF_WHILE_ALIVE(file, hbuf_ioctl(file, cmd, address));
 }
 
@@ -433,6 +458,17 @@ static ssize_t hbuf_weak_read(struct kiocb *iocb, struct iov_iter *to)
 	return HBUF_WHILE_ALIVE(iocb->ki_filp, hbuf_read(iocb, to));
 }
 
+static int hbuf_weak_mmap(struct file *file, struct vm_area_struct *vma)
+{
+	int ret = PTR_ERR_OR_ZERO(hbuf_client_borrow(file));
+
+	if (ret)
+		return ret;
+	ret = hbuf_mmap(file, vma);
+	hbuf_client_return(file);
+	return ret;
+}
+
 static int hbuf_weak_release(struct inode *inode, struct file *file)
 {
 	hbuf_weak_put(file->private_data);
@@ -445,7 +481,7 @@ static const struct file_operations hbuf_weak_fops = {
 	.unlocked_ioctl = hbuf_weak_ioctl,
 	.compat_ioctl = compat_ptr_ioctl,
 	.uring_cmd = hbuf_weak_uring_cmd,
-	.mmap = hbuf_mmap,
+	.mmap = hbuf_weak_mmap,
 	.read_iter = hbuf_weak_read,
 	.poll = hbuf_poll,
 	.show_fdinfo = hbuf_show_fdinfo,

@@ -11,7 +11,8 @@
 int hbuf_device_register(void);
 void hbuf_device_unregister(void);
 
-struct hbk_client *hbuf_client_of(struct file *file);
+struct hbk_client *hbuf_client_borrow(struct file *file);
+void hbuf_client_return(struct file *file);
 
 int hbuf_end_fd(struct hbk_client *client, u64 id);
 int hbuf_hold_fd(struct hbk_client *client);

@@ -30,8 +30,13 @@ struct hbuf_pin *hbuf_pin(struct hbuf_dma *dma, int fd, u64 handle, enum dma_dat
 	file = fget(fd);
 	if (!file)
 		return ERR_PTR(-EBADF);
-	client = hbuf_client_of(file);
-	pin = IS_ERR(client) ? ERR_CAST(client) : hbuf_pin_for(dma, client, handle, dir);
+	client = hbuf_client_borrow(file);
+	if (IS_ERR(client)) {
+		pin = ERR_CAST(client);
+	} else {
+		pin = hbuf_pin_for(dma, client, handle, dir);
+		hbuf_client_return(file);
+	}
 	fput(file);
 	return pin;
 }

@@ -1020,9 +1020,9 @@ struct hbuf_ioc_inspect {
  */
 #define HBUF_IOC_EXPORT		_IO(HBUF_IOC_TYPE, 0x45)
 /*
- * Returns another descriptor of this client, which keeps the pool but does not keep the
- * client alive. Poll this one, since a pending poll keeps its file. Once the client has
- * died it polls POLLHUP, and all but HBUF_IOC_CLONE fail on it with EBADF.
+ * Returns another descriptor of this client, which keeps neither the client nor the pool
+ * alive. Poll this one, since a pending poll keeps its file. Once the client has died
+ * it polls POLLHUP, and all else fails on it with EBADF.
  */
 #define HBUF_IOC_WEAK_FD	_IO(HBUF_IOC_TYPE, 0x46)
 

@@ -149,6 +149,9 @@ void hbk_client_close(struct hbk_client *client)
 	pool->clients.nr_live--;
 	pool->clients.nr_dead++;
 	list_del_init(&client->events.space_link);
+	/* The host may free its watch before this struct. */
+	while (!list_empty(&client->events.waitq.watches))
+		list_del_init(client->events.waitq.watches.next);
 	list_splice_init(&client->events.returned, &client->refs.list);
 
 	/* The lock is dropped below: keep a real hold's end from overtaking us. */

@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: MIT
 /* Requests that hold one of a client's descriptors must not keep the client alive. */
+#include <fcntl.h>
 #include <liburing.h>
 #include <poll.h>
 
 #include "kselftest_harness.h"
-#include "helpers/procs.h"
+#include "helpers/raw.h"
 
 FIXTURE(death)
 {
@@ -158,6 +159,91 @@ TEST_F(death, kill_while_a_child_has_the_ring)
 	expect_all_back(self->pool, self->rx);
 	close(release[1]);
 	await_clients(self->pool, 1);
+}
+
+static long shared_kib(void)
+{
+	return read_number("/proc/meminfo", "Shmem:");
+}
+
+/* All that can be done with a descriptor that has outlived its pool. */
+static void check_dead(int fd)
+{
+	struct pollfd polled = { .fd = fd };
+	char text[256];
+	int info;
+
+	CHECK_EQ(1, poll(&polled, 1, 0));
+	CHECK_EQ(POLLHUP, polled.revents);
+	CHECK_EQ(-EBADF, OBJECT(fd, HBUF_IOC_CLONE));
+	CHECK(mmap(NULL, KiB(64), PROT_READ, MAP_SHARED, fd, DATA) == MAP_FAILED);
+	CHECK_EQ(EBADF, errno);
+	snprintf(text, sizeof(text), "/proc/self/fdinfo/%d", fd);
+	info = open(text, O_RDONLY);
+	CHECK(read(info, text, sizeof(text)) > 0);
+	close(info);
+}
+
+TEST_F(death, a_multishot_poll_keeps_neither_name_nor_memory)
+{
+	const struct hbuf_pool_params params = { .size = MiB(32) };
+	char scratch[PATH_MAX];
+	struct hbuf_pool *pool;
+	struct io_uring uring;
+	struct hbuf_chan *rx;
+	long while_open;
+	int fd;
+
+	enter_scratch(scratch);
+	ASSERT_EQ(0, hbuf_pool_open(&pool, "key", HBUF_CREATE | HBUF_EXCL, &params));
+	rx = open_chan(pool, "c", HBUF_RECV, NULL);
+	fd = dup(hbuf_pool_fd(pool));
+	ASSERT_EQ(0, io_uring_queue_init(2, &uring, variant->ring_flags));
+	io_uring_prep_poll_multishot(io_uring_get_sqe(&uring), fd, POLLIN);
+	io_uring_prep_poll_multishot(io_uring_get_sqe(&uring), hbuf_chan_fd(rx), POLLIN);
+	ASSERT_EQ(2, io_uring_submit(&uring));
+	while_open = shared_kib();
+	hbuf_pool_close(pool);
+	hbuf_chan_close(rx);
+
+	if (in_guest())
+		EXPECT_GT(while_open - 16 * 1024, shared_kib());
+	ASSERT_EQ(0, hbuf_pool_open(&pool, "key", HBUF_CREATE | HBUF_EXCL, &params));
+	check_dead(fd);
+	hbuf_pool_close(pool);
+	io_uring_queue_exit(&uring);
+	remove_scratch(scratch);
+}
+
+static pid_t dying_parent;
+
+static void await_the_parent_s_death(void)
+{
+	AWAIT(getppid() != dying_parent);
+}
+
+/* The child's handlers run in the order of their registration, so the library's comes last. */
+static void fork_and_die(atomic_int *clients)
+{
+	struct hbuf_pool *pool;
+
+	dying_parent = getpid();
+	CHECK_EQ(0, pthread_atfork(NULL, NULL, await_the_parent_s_death));
+	pool = open_pool(HBUF_CREATE, &(struct hbuf_pool_params){ .size = MiB(1) });
+	MUST(hbuf_pool_fd(pool));
+	if (fork())
+		return;
+	alloc_buf(pool, 64);
+	*clients = stat_of(hbuf_pool_fd(pool), 0).clients;
+}
+
+TEST(a_child_gets_a_client_after_the_last_one_s_process_has_died)
+{
+	atomic_int *clients = shared_memory(sizeof(*clients));
+
+	ASSERT_EQ(0, reap(IN_CHILD(fork_and_die(clients))));
+	AWAIT(*clients);
+	EXPECT_EQ(1, *clients);
 }
 
 static bool has_events(int fd)

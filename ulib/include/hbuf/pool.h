@@ -207,7 +207,7 @@ int hbuf_pool_interrupt(struct hbuf_pool *pool, bool on);
  * hbuf_pool_fd() - the client's descriptor, which is readable when it has events
  * @pool: a client; it owns the descriptor, which is made on first use
  *
- * A copy of the descriptor, or a pending poll on it, does not keep the client alive.
+ * A copy of the descriptor, or a pending poll on it, keeps neither the client nor its pool.
  * Once the client has gone, a poll returns POLLHUP.
  *
  * Return: the descriptor; -EOPNOTSUPP if the pool is embedded, or -EMFILE.
