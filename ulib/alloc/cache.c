@@ -87,6 +87,7 @@ static void cache_destroy(struct hbl_cache *cache)
 	if (!cache->inherited)
 		forget_cache(cache);
 	if (cache->map && !cache->inherited) {
+		hbl_verify_link(pool);
 		hbl_call_value(pool, HBUF_IOC_CACHE_CLOSE, cache->id);
 		pool->link.backend->unmap(HBUF_MMAP_CACHE, cache->map, sizeof(*cache->map));
 	}

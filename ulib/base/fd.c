@@ -159,15 +159,31 @@ void hbl_fd_replace(int fd, int with)
 	}
 }
 
+/* A placeholder does not count, since the thread that opened it may close it at any time. */
+static bool stdio_is_open(void)
+{
+	for (int fd = 0; fd < NR_STDIO; fd++) {
+		int flags = fcntl(fd, F_GETFL);
+
+		if (flags < 0 || (flags & O_PATH))
+			return false;
+	}
+	return true;
+}
+
 /*
  * Moving a descriptor up afterwards would leave a moment in which another thread's
  * print could reach it. A placeholder fails a read or a write with EBADF, as if closed.
  */
-int hbl_reserve_stdio(void)
+struct hbl_stdio_guard hbl_reserve_stdio(void)
 {
-	int cancel_state = hbl_disable_cancel();
+	struct hbl_stdio_guard guard = { .cancel_state = hbl_disable_cancel() };
 
 	hbl_watch_forks();
+	guard.reserved = !stdio_is_open();
+	if (!guard.reserved)
+		return guard;
+
 	pthread_mutex_lock(&hbl_lock);
 	placeholder_users++;
 	for (int fd = 0; fd < NR_STDIO; fd++) {
@@ -179,7 +195,7 @@ int hbl_reserve_stdio(void)
 			record_fd(&placeholders[placeholder], placeholder);
 	}
 	pthread_mutex_unlock(&hbl_lock);
-	return cancel_state;
+	return guard;
 }
 
 static void close_placeholders(void)
@@ -188,13 +204,15 @@ static void close_placeholders(void)
 		hbl_fd_close(&placeholders[fd]);
 }
 
-void hbl_unreserve_stdio(const int *cancel_state)
+void hbl_unreserve_stdio(const struct hbl_stdio_guard *guard)
 {
-	pthread_mutex_lock(&hbl_lock);
-	if (!--placeholder_users)
-		close_placeholders();
-	pthread_mutex_unlock(&hbl_lock);
-	hbl_restore_cancel(cancel_state);
+	if (guard->reserved) {
+		pthread_mutex_lock(&hbl_lock);
+		if (!--placeholder_users)
+			close_placeholders();
+		pthread_mutex_unlock(&hbl_lock);
+	}
+	hbl_restore_cancel(&guard->cancel_state);
 }
 
 /* In the child, which lacks the threads that were making descriptors. */

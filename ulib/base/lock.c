@@ -6,7 +6,7 @@
 #include "base/fd.h"
 #include "base/lock.h"
 
-pthread_mutex_t hbl_lock = PTHREAD_MUTEX_INITIALIZER;
+pthread_mutex_t hbl_lock;
 
 static struct hbl_fork_hooks *all_hooks;
 
@@ -17,6 +17,19 @@ void hbl_fork_hooks_add(struct hbl_fork_hooks *hooks)
 	hooks->listed = true;
 	hooks->next = all_hooks;
 	all_hooks = hooks;
+}
+
+/* The lock is held across slow work, such as a pool's end, and real-time threads take it too. */
+static void init_lock(void)
+{
+	pthread_mutexattr_t attr;
+
+	pthread_mutexattr_init(&attr);
+	pthread_mutexattr_setprotocol(&attr, PTHREAD_PRIO_INHERIT);
+	/* A kernel or an emulator may lack such futexes. */
+	if (pthread_mutex_init(&hbl_lock, &attr))
+		pthread_mutex_init(&hbl_lock, NULL);
+	pthread_mutexattr_destroy(&attr);
 }
 
 static void before_fork(void)
@@ -41,7 +54,8 @@ static void in_child(void)
 	hbl_fds_forked();
 	for (struct hbl_fork_hooks *hooks = all_hooks; hooks; hooks = hooks->next)
 		hooks->in_child();
-	pthread_mutex_unlock(&hbl_lock);
+	/* The lock has the id of the parent's thread in it, so this one cannot release it. */
+	init_lock();
 	errno = saved_errno;
 }
 
@@ -68,6 +82,7 @@ static int watch_error;
 
 static void start_watching(void)
 {
+	init_lock();
 	watch_error = -pthread_atfork(before_fork, in_parent, in_child);
 }
 

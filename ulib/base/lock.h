@@ -9,7 +9,7 @@
 /*
  * Guards the list of pools and their children, and is held across fork(). Make
  * and close descriptors under it, so that a child never inherits one unlisted:
- * see fd.h.
+ * see fd.h. Its holder inherits the priority of a waiter.
  */
 extern pthread_mutex_t hbl_lock;
 
@@ -29,7 +29,7 @@ struct hbl_fork_hooks {
 	bool listed;
 };
 
-/* Call this before the first use of hbl_lock. Returns 0 or -ENOMEM. */
+/* Sets up hbl_lock too, so call it before the first use of that. Returns 0 or -ENOMEM. */
 int hbl_watch_forks(void);
 /* The caller holds hbl_lock. Adding them again does nothing. */
 void hbl_fork_hooks_add(struct hbl_fork_hooks *hooks);

@@ -120,7 +120,6 @@ static void disconnect_children(struct hbuf_pool *pool)
 	struct hbl_child *child;
 
 	pthread_mutex_lock(&hbl_lock);
-	hbl_fd_verify(&pool->link.fd);
 	LIST_FOREACH(child, &pool->children, link)
 		if (child->disconnect)
 			child->disconnect(child, false);
@@ -152,6 +151,7 @@ int hbuf_pool_close_mode(struct hbuf_pool *pool, enum hbuf_close_mode mode)
 	if (!hbl_enter(pool))
 		return -EBADF;
 
+	hbl_verify_link(pool);
 	if (mode == HBUF_CLOSE_DEFER) {
 		defer_close(pool);
 	} else if (mode == HBUF_CLOSE_REFUSE &&

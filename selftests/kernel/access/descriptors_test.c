@@ -2,10 +2,14 @@
 /* The library's descriptors and mappings, in a program that does as it likes with its own. */
 #include <fcntl.h>
 #include <liburing.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <signal.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 
 #include "kselftest_harness.h"
 #include "helpers/procs.h"
@@ -169,6 +173,86 @@ TEST_F(fds, numbers_reused_after_closefrom_are_left_alone)
 {
 	EXPECT_EQ(0, reap(IN_CHILD(reuse_every_number(new_eventfd))));
 	EXPECT_EQ(0, reap(IN_CHILD(reuse_every_number(reopen_data))));
+}
+
+/* From here on, an ioctl on any descriptor but -1 kills the process. */
+static void forbid_ioctls(void)
+{
+	struct sock_filter filter[] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_ioctl, 0, 3),
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args[0])),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, -1, 1, 0),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+	};
+
+	CHECK_EQ(0, prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
+	CHECK_EQ(0, prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER,
+			  &(struct sock_fprog){ ARRAY_SIZE(filter), filter }));
+}
+
+enum closing {
+	END,
+	RING,
+	DATA_FILE,
+	BATCH,
+	POOL_IF_UNUSED,
+	POOL_LATER,
+	THREAD,
+	CLOSINGS
+};
+
+/* It runs in a thread, whose cache is closed when it returns. */
+static int close_first(void *closing)
+{
+	struct hbuf_batch *batch;
+	struct all all;
+
+	CHECK_EQ(0, io_uring_queue_init(1, &all.uring, 0));
+	open_all(&all);
+	CHECK_EQ(4, hbuf_file_write(all.file, "late", 4, 0));
+	CHECK_EQ(0, hbuf_batch_create(&batch, all.pool, 1, 0));
+	CHECK_EQ(0, hbuf_batch_free(batch, alloc_buf(all.pool, 64)));
+	for (int i = 0; i < 100; i++)
+		CHECK_EQ(0, hbuf_free(all.pool, alloc_buf(all.pool, 64)));
+	closefrom(3);
+	for (int fd = 3; fd < MANY_FDS; fd++)
+		CHECK_EQ(fd, new_eventfd());
+	forbid_ioctls();
+
+	switch (*(enum closing *)closing) {
+	case END:
+		hbuf_chan_close(all.rx);
+		break;
+	case RING:
+		hbuf_ring_detach(all.ring);
+		break;
+	case DATA_FILE:
+		hbuf_file_close(all.file);
+		break;
+	case BATCH:
+		hbuf_batch_destroy(batch);
+		break;
+	case POOL_IF_UNUSED:
+		return hbuf_pool_close_mode(all.copy, HBUF_CLOSE_REFUSE);
+	case POOL_LATER:
+		return hbuf_pool_close_mode(all.copy, HBUF_CLOSE_DEFER);
+	default:
+		break;
+	}
+	return 0;
+}
+
+TEST_F(fds, no_close_sends_an_ioctl_to_a_reused_number)
+{
+	struct job job;
+
+	for (enum closing closing = 0; closing < CLOSINGS; closing++) {
+		EXPECT_EQ(0, reap(IN_CHILD(job_start(&job, close_first, &closing);
+					   CHECK_EQ(0, job_finish(&job)))))
+		TH_LOG("closing %d", closing);
+	}
 }
 
 static void reopen_after_closefrom(void)
