@@ -34,8 +34,9 @@ static int map_queue(struct hbuf_chan *chan)
 
 static int poll_queue(const struct hbuf_chan *chan, const struct hbuf_queue_map *map)
 {
-	uint32_t count = __atomic_load_n(&map->count, __ATOMIC_RELAXED);
+	/* In this order, or the end of the stream could hide the last message. */
 	uint32_t state = __atomic_load_n(&map->state, __ATOMIC_ACQUIRE);
+	uint32_t count = __atomic_load_n(&map->count, __ATOMIC_RELAXED);
 
 	if (!hbl_end_id(chan))
 		return -EBADF;

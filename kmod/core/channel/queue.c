@@ -108,7 +108,8 @@ void hbk_queue_update_map(struct hbk_queue *queue)
 	if (channel->pool->channels.key_removed && !channel->senders)
 		state = HBUF_QUEUE_GONE;
 	WRITE_ONCE(queue->map->count, min_t(u64, queue->count, U32_MAX));
-	WRITE_ONCE(queue->map->state, state);
+	/* A spinner that sees the end of the stream must see the messages before it. */
+	smp_store_release(&queue->map->state, state);
 }
 
 struct hbk_region *hbk_queue_region(struct hbk_queue *queue, const struct hbk_client *client)
