@@ -10,6 +10,8 @@
 
 #include "backends.h"
 
+#define MAX_ENTRIES (1U << 26)
+
 /* clang-format off */
 #define TABLE_FIXTURE(name)							\
 	FIXTURE(name) { struct hbuf_pool *pool; struct hbuf_table *table; };	\
@@ -66,6 +68,11 @@ static inline hbuf_handle insert_value(struct hbuf_table *table, uint64_t value,
 
 	CHECK_EQ(0, hbuf_table_insert(table, value, flags, &handle));
 	return handle;
+}
+
+static inline uint32_t insert_index(struct hbuf_table *table, unsigned int flags)
+{
+	return hbuf_handle_index(insert_value(table, 0, flags));
 }
 
 static inline uint64_t value_at(struct hbuf_table *table, uint32_t index)
