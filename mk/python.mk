@@ -6,7 +6,8 @@
 # directory can be copied to wherever any Python from 3.11 on will find it.
 
 PYTHON_SRCS := $(wildcard bindings/python/native/*.c)
-PYTHON_FILES := $(patsubst bindings/%,%,$(wildcard $(addprefix bindings/python/hbuf/,*.py *.pyi py.typed)))
+PYTHON_FILES := $(wildcard $(addprefix bindings/python/hbuf/,*.py *.pyi py.typed))
+PYTHON_FILES := $(PYTHON_FILES:bindings/%=%)
 PYTHON_INCLUDE ?= $(dir $(lastword $(sort $(wildcard /usr/include/python3*/Python.h))))
 PYTHON_FLAGS := $(addprefix -isystem ,$(PYTHON_INCLUDE)) -fvisibility=hidden
 EXTENSION_FLAGS := -shared -Wl,--exclude-libs,ALL,-z,nodelete -luring

@@ -1,0 +1,186 @@
+# SPDX-License-Identifier: MIT
+# shellcheck shell=bash disable=SC2154 # the script that sources this file has the settings
+#
+# Decides which test runs where. A part of tools/test/run, whose suite, quick and limit
+# it reads. It queues the jobs, and adds what they need to groups, targets and modules.
+
+# The slowest comes first, so that the others fill the time beside it.
+ALL_PLACES=(debug newest 32bit "${KERNELS[@]}" arm64 native)
+
+# A kernel's tests are dealt out to this many guests, whatever JOBS is, so that
+# a test always has the same neighbours.
+SHARES=2
+
+# declared LABEL SOURCE prints what follows the label in a comment such as
+# "Machines: plain iommu".
+declared()
+{
+	sed -n "s/^[ *#/]*$1: //p" "$2"
+}
+
+# runs_on MACHINE SOURCE
+runs_on()
+{
+	local machines
+
+	read -ra machines < <(declared Machines "$2") || machines=(plain)
+	is_one_of "$1" "${machines[@]}"
+}
+
+# Sets sources to the suite's tests.
+select_tests()
+{
+	local source name suites=()
+
+	sources=()
+	for source in selftests/{core,api/*,models,plugin,python,kernel/*,compat,runner}/*_test.{c,sh}; do
+		name=${source##*/}
+		suites+=("${name%%_*}")
+		[[ ! $suite || $name == "$suite"_* ]] && sources+=("$source")
+	done
+	((${#sources[@]})) || die "unknown SUITE '$suite'; choose one of:" \
+		"$(printf '%s\n' "${suites[@]}" | sort -u | xargs)"
+}
+
+# pick TREE REGEX [MACHINE] sets programs to the tests whose paths under
+# selftests/ match, as built in that tree.
+pick()
+{
+	local source words
+
+	programs=()
+	for source in "${sources[@]}"; do
+		[[ ${source#selftests/} =~ ^($2)$ ]] || continue
+		[[ ! ${3-} ]] || runs_on "$3" "$source" || continue
+		[[ $quick == 1 && $(declared Heavy "$source") ]] && continue
+		read -ra words < <(declared Builds "$source") && targets+=("${words[@]}")
+		read -ra words < <(declared Packages "$source") && groups+=("${words[@]}")
+		if [[ $source == *.c ]]; then
+			source=$1/${source%.c}
+			targets+=("$source")
+		fi
+		programs+=("$source")
+	done
+}
+
+PORTABLE='api/.*'
+HOST_SCRIPTS='(models|plugin|python)/.*|runner/harness_.*|compat/compat_embedded_.*'
+WITHOUT_MODULE="$PORTABLE|core/.*"
+WITH_MODULE="$PORTABLE|kernel/.*|compat/compat_(shared|static)_.*"
+
+# plan_host PLACE [WRAPPER...]
+plan_host()
+{
+	((${#programs[@]})) || return 0
+	add_job "$1" "$BUILD/logs/$1.log" "${@:2}" \
+		"$TOOLS/test/run-programs" "$limit" "${programs[@]}"
+}
+
+plan_sanitizers()
+{
+	export -f sanitized
+	pick build/asan "$WITHOUT_MODULE|$HOST_SCRIPTS"
+	plan_host asan sanitized
+	pick build/tsan '(api|core)/(.*[/_])?threads_test\.c'
+	plan_host tsan sanitized
+}
+
+# The library, with the core inside it, on an emulated CPU with 64 KiB pages.
+plan_arm64()
+{
+	groups+=(arm64)
+	targets+=(build/arm64/lib/libhbuf.so)
+	modules+=(arm64 arm64-64k)
+	pick build/arm64 "$WITHOUT_MODULE"
+	((${#programs[@]})) || return 0
+	add_job arm64 "$BUILD/logs/arm64.log" env HBUF_SLOWDOWN=4 QEMU_PAGESIZE=65536 \
+		"$TOOLS/test/run-programs" --under 'qemu-aarch64 -L /usr/aarch64-linux-gnu' \
+		"$limit" "${programs[@]}"
+}
+
+# add_guest PLACE LOG_NAME KERNEL MACHINE PROGRAM...
+add_guest()
+{
+	local options=()
+
+	(($# > 4)) || return 0
+	# The checkers see nothing of the embedded back end, but would slow it.
+	[[ $3 == debug ]] && options=(--without embedded)
+	groups+=(module vm)
+	is_one_of "$3" "${modules[@]}" || modules+=("$3")
+	add_job "$1" "$BUILD/logs/$2.log" \
+		env HBUF_KERNEL="$3" HBUF_MACHINE="$4" HBUF_TIMEOUT=$((limit * 4)) \
+		"$TOOLS/vm/run" "${wrapper[@]}" \
+		"$TOOLS/test/run-programs" "${options[@]}" "$limit" "${@:5}"
+}
+
+# plan_guests PLACE KERNEL TREE REGEX [WRAPPER...]
+plan_guests()
+{
+	local place=$1 kernel=$2 tree=$3 regex=$4 wrapper=("${@:5}") first i share
+
+	pick "$tree" "$regex" plain
+	for ((first = 0; first < SHARES; first++)); do
+		share=()
+		for ((i = first; i < ${#programs[@]}; i += SHARES)); do
+			share+=("${programs[i]}")
+		done
+		add_guest "$place" "$place-$((first + 1))" "$kernel" plain "${share[@]}"
+	done
+	pick "$tree" "$regex" iommu
+	add_guest "$place-iommu" "$place-iommu" "$kernel" iommu "${programs[@]}"
+}
+
+plan_place()
+{
+	case $1 in
+	native)
+		plan_sanitizers
+		;;
+	host)
+		[[ -e /dev/hbuf ]] || die "there is no /dev/hbuf: load the module first," \
+			"or use 'make test', which loads it in a guest"
+		pick build "$WITH_MODULE"
+		plan_host host
+		;;
+	arm64)
+		plan_arm64
+		;;
+	32bit)
+		groups+=(32bit)
+		plan_guests 32bit "$DEFAULT_KERNEL" build/32bit "$PORTABLE|kernel/.*\.c"
+		;;
+	gcov)
+		plan_guests gcov "$DEFAULT_KERNEL" build/gcov "$WITHOUT_MODULE|kernel/.*\.c" \
+			"$TOOLS/test/coverage" collect
+		;;
+	debug)
+		limit=$(seconds 900) plan_guests debug debug build "$WITH_MODULE"
+		pick build 'runner/runner_debug_test\.sh'
+		limit=$(seconds 900) plan_host checkers
+		;;
+	*)
+		check_kernel "$1" 32bit arm64 native host all
+		# In a quick run, the first plain kernel alone gets the heavy tests.
+		[[ $runner_kernel ]] || local quick=''
+		plan_guests "$1" "$1" build "$WITH_MODULE"
+		runner_kernel=$1
+		;;
+	esac
+}
+
+plan()
+{
+	local places place runner_kernel=''
+
+	read -ra places <<<"${HBUF_KERNEL:-native ${KERNELS[*]}}"
+	is_one_of all "${places[@]}" && places=("${ALL_PLACES[@]}")
+	for place in $(printf '%s\n' "${places[@]}" | awk '!seen[$0]++'); do
+		plan_place "$place"
+	done
+	if [[ $runner_kernel ]]; then
+		pick build 'runner/runner_test\.sh'
+		plan_host runner env HBUF_KERNEL="$runner_kernel"
+	fi
+	((${#job_commands[@]})) || die "SUITE '$suite' has no tests that run with KERNEL=${HBUF_KERNEL-}"
+}
