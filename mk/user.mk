@@ -92,6 +92,11 @@ werror: $(call libraries,werror) $(call samples,werror) $(call selftests,werror)
 lib samples selftests werror:
 	@:
 
+# The released programs that selftests/compat/ runs.
+.PHONY: release
+release:
+	@tools/build/release
+
 # For clang-tidy: a line for each source, with its name and then its flags.
 source-flags:
 	@:$(foreach src,$(SRCS),$(info $(src) $(call source_flags,$(src),plain)))

@@ -1,0 +1,14 @@
+#!/bin/bash
+# SPDX-License-Identifier: MIT
+#
+# The release's programs, with today's shared library, on today's module.
+#
+# Heavy: it runs many suites
+# Builds: release
+
+# shellcheck source=selftests/compat/checks.sh
+. "$(dirname -- "$0")/checks.sh"
+
+echo "TAP version 13"
+check_on_module "$shared"
+finish
