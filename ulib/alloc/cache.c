@@ -80,6 +80,21 @@ static void forget_cache(const struct hbl_cache *cache)
 		shortcut->serial = 0;
 }
 
+/*
+ * A close that the program makes meanwhile must end the client before it returns, so this does
+ * not enter the pool. Under hbl_lock, a pool that has a size has its client.
+ */
+static void close_cache(struct hbuf_pool *pool, uint32_t id)
+{
+	struct hbuf_ioc_object args = { .size = sizeof(args), .value = id };
+
+	pthread_mutex_lock(&hbl_lock);
+	hbl_fd_verify(&pool->link.fd);
+	if (pool->size)
+		pool->link.backend->call(&pool->link, HBUF_IOC_CACHE_CLOSE, &args);
+	pthread_mutex_unlock(&hbl_lock);
+}
+
 static void cache_destroy(struct hbl_cache *cache)
 {
 	struct hbuf_pool *pool = cache->pool;
@@ -87,8 +102,7 @@ static void cache_destroy(struct hbl_cache *cache)
 	if (!cache->inherited)
 		forget_cache(cache);
 	if (cache->map && !cache->inherited) {
-		hbl_verify_link(pool);
-		hbl_call_value(pool, HBUF_IOC_CACHE_CLOSE, cache->id);
+		close_cache(pool, cache->id);
 		pool->link.backend->unmap(HBUF_MMAP_CACHE, cache->map, sizeof(*cache->map));
 	}
 	hbl_pool_unref(pool);

@@ -84,14 +84,6 @@ void hbl_keep_own_calls(struct hbuf_pool *pool)
 	pool->state = (pool->state & ~HBL_CALLS) | calls;
 }
 
-/* A close may follow closefrom(), and its calls must not reach a file that has our number. */
-void hbl_verify_link(struct hbuf_pool *pool)
-{
-	pthread_mutex_lock(&hbl_lock);
-	hbl_fd_verify(&pool->link.fd);
-	pthread_mutex_unlock(&hbl_lock);
-}
-
 bool hbl_pool_in_use(struct hbuf_pool *pool)
 {
 	struct hbuf_ioc_stat stat = { .size = sizeof(stat) };

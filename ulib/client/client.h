@@ -177,7 +177,6 @@ static inline void hbl_leave(struct hbuf_pool *pool)
 		result_;                             \
 	})
 
-void hbl_verify_link(struct hbuf_pool *pool);
 void hbl_child_add(struct hbuf_pool *pool, struct hbl_child *child);
 void hbl_child_remove(struct hbl_child *child);
 

@@ -115,6 +115,14 @@ int hbuf_pool_dup(struct hbuf_pool **copy, struct hbuf_pool *pool, unsigned int 
 	return hbl_pool_start(fresh, ret, copy);
 }
 
+/* A close may follow closefrom(), and its calls must not reach a file that has our number. */
+static void verify_link(struct hbuf_pool *pool)
+{
+	pthread_mutex_lock(&hbl_lock);
+	hbl_fd_verify(&pool->link.fd);
+	pthread_mutex_unlock(&hbl_lock);
+}
+
 static void disconnect_children(struct hbuf_pool *pool)
 {
 	struct hbl_child *child;
@@ -151,7 +159,7 @@ int hbuf_pool_close_mode(struct hbuf_pool *pool, enum hbuf_close_mode mode)
 	if (!hbl_enter(pool))
 		return -EBADF;
 
-	hbl_verify_link(pool);
+	verify_link(pool);
 	if (mode == HBUF_CLOSE_DEFER) {
 		defer_close(pool);
 	} else if (mode == HBUF_CLOSE_REFUSE &&

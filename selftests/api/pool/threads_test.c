@@ -419,4 +419,33 @@ TEST_F(threads, last_of_racing_frees_ends_a_deferred_close)
 	}
 }
 
+static atomic_bool exiting;
+
+static int cache_and_exit(void *pool)
+{
+	int ret = hbuf_free(pool, alloc_buf(pool, 64));
+
+	exiting = true;
+	return ret;
+}
+
+/* An exiting thread closes its cache, which is no call of the program's. */
+TEST_F(threads, an_exiting_thread_does_not_delay_a_close)
+{
+	struct hbuf_pool *pool = OPEN_POOL(.size = MiB(1));
+	struct job job;
+
+	for (int round = 0; round < shortened(300); round++) {
+		struct hbuf_pool *client = dup_pool(pool, 0);
+
+		exiting = false;
+		job_start(&job, cache_and_exit, client);
+		while (!exiting)
+			sched_yield();
+		hbuf_pool_close(client);
+		ASSERT_EQ(1, pool_stats(pool).clients);
+		ASSERT_EQ(0, job_finish(&job));
+	}
+}
+
 TEST_HARNESS_MAIN
