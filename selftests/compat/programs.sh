@@ -20,6 +20,8 @@ EXCLUDED=(
 	# buffer is blocking, which was a deadlock.
 	small_requests_do_not_overtake_a_large_one
 	interrupted_waiter_lets_the_next_one_in
+	# It counts on each export being a new dma-buf, whose fences were then lost.
+	pins_do_not_overflow
 	# It lists the ioctls that a reader may use, and fails by design when one is added.
 	a_reader_has_only_the_commands_that_read
 )

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/videodev2.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,6 +10,10 @@
 #include <sys/syscall.h>
 
 #include "devices.h"
+
+#define VIVID_CID_OSD_TEXT_MODE 0x00f0f001
+#define VIVID_OSD_ALL 0
+#define VIVID_OSD_NONE 2
 
 #define PAGEMAP_PRESENT (UINT64_C(1) << 63)
 #define PAGEMAP_FRAME ((UINT64_C(1) << 55) - 1)
@@ -61,6 +66,15 @@ int open_device(const char *path)
 
 	CHECK_EQ(0, fd < 0 ? errno : 0);
 	return fd;
+}
+
+void vivid_show_text(const char *path, bool on)
+{
+	struct v4l2_control mode = { VIVID_CID_OSD_TEXT_MODE, on ? VIVID_OSD_ALL : VIVID_OSD_NONE };
+	int fd = open_device(path);
+
+	CHECK_EQ(0, try_ioctl(fd, VIDIOC_S_CTRL, &mode));
+	close(fd);
 }
 
 void *data_of(struct hbuf_pool *pool, hbuf_handle handle)

@@ -13,6 +13,9 @@
 #define VIVID_PARAMS \
 	"n_devs=2 node_types=1,1 num_inputs=1,1 input_types=0,0 vid_cap_nr=40,41 allocators=0,1"
 
+/* Whether vivid writes the time on each frame. The setting outlives the test that made it. */
+void vivid_show_text(const char *path, bool on);
+
 /* From DRM's ABI, whose headers come only with libdrm. */
 struct prime {
 	uint32_t handle, flags;

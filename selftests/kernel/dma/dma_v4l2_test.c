@@ -10,9 +10,6 @@
 #define FRAME_RATE 30
 #define CAPTURE V4L2_BUF_TYPE_VIDEO_CAPTURE
 
-#define VIVID_CID_OSD_TEXT_MODE 0x00f0f001
-#define VIVID_OSD_NONE 2
-
 struct slot {
 	int dmabuf;
 	void *data;
@@ -85,15 +82,14 @@ static void take_reference_picture(struct camera *camera)
 
 static void open_camera(struct camera *camera, const char *path)
 {
-	struct v4l2_control no_text = { VIVID_CID_OSD_TEXT_MODE, VIVID_OSD_NONE };
 	struct v4l2_format format = {
 		.type = CAPTURE,
 		.fmt.pix = { .width = 320, .height = 180, .pixelformat = V4L2_PIX_FMT_YUYV },
 	};
 	struct v4l2_streamparm rate = { CAPTURE, .parm.capture.timeperframe = { 1, FRAME_RATE } };
 
+	vivid_show_text(path, false);
 	camera->fd = open_device(path);
-	CHECK_EQ(0, try_ioctl(camera->fd, VIDIOC_S_CTRL, &no_text));
 	CHECK_EQ(0, try_ioctl(camera->fd, VIDIOC_S_FMT, &format));
 	CHECK_EQ(0, try_ioctl(camera->fd, VIDIOC_S_PARM, &rate));
 	camera->size = format.fmt.pix.sizeimage;

@@ -62,6 +62,7 @@ FIXTURE_SETUP(pipeline)
 
 	NEED_GUEST();
 	modprobe("vivid", VIVID_PARAMS);
+	vivid_show_text("/dev/video40", true);
 	/* The other users may have no way to the build directory. */
 	snprintf(path, sizeof(path), "%s/samples/camera", getenv("HBUF_BUILD") ?: "build");
 	self->program = open(path, O_RDONLY | O_CLOEXEC);
