@@ -173,7 +173,7 @@ plan()
 {
 	local places place runner_kernel=''
 
-	read -ra places <<<"${HBUF_KERNEL:-native ${KERNELS[*]}}"
+	read -ra places <<<"${HBUF_KERNEL:-native $DEFAULT_KERNEL}"
 	is_one_of all "${places[@]}" && places=("${ALL_PLACES[@]}")
 	for place in $(printf '%s\n' "${places[@]}" | awk '!seen[$0]++'); do
 		plan_place "$place"
