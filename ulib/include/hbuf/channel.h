@@ -23,9 +23,9 @@
  * all senders have gone, and its queue is empty. With redelivery it also waits until
  * other clients have released their messages, which would come back if they died.
  *
- * A sender that has not had a receiver yet can send, and its messages wait in the
- * queue. Once it has had receivers and all have gone, a send fails with -EPIPE. A named
- * queue prevents that, if it blocks senders when full or a writable client made it.
+ * Before the first receiver comes, messages wait in the queue. After the last receiver
+ * has gone, a send fails with -EPIPE, unless a named queue waits for one to return. A
+ * queue that drops and was made by a read-only client does not count.
  *
  * If the key file is removed or replaced, no new process can find this pool by its
  * path. A call that would wait for a sender or receiver to come then fails with -EIDRM.
@@ -121,8 +121,8 @@ struct hbuf_queue_params {
  * @subscribe: receive every message from now on, not a share of them. Without
  *	@queue_name, the queue goes with this end.
  * @stay: no end of stream and no -EPIPE: wait for the next peer
- * @crashes: for a receiver: if a sender died, get -ECONNRESET in place of the end of the
- *	stream. With @stay, get it once and then go on waiting.
+ * @crashes: for a receiver: if a sender's process ended with its end open, get -ECONNRESET
+ *	in place of the end of the stream. With @stay, get it once and then go on waiting.
  * @spare: zero
  * @reserved: zero
  */
@@ -230,8 +230,8 @@ int hbuf_chan_interrupt(struct hbuf_chan *chan, bool on);
  * hbuf_chan_fd() - the end's descriptor, for poll() and epoll
  * @chan: either end; it owns the descriptor
  *
- * A receiver is readable with a message, and also hung up at the end of the
- * stream. A sender is writable with room. Either has POLLERR if a call would fail.
+ * A receiver has POLLIN while a message waits, and POLLIN and POLLHUP at the end of the
+ * stream. A sender has POLLOUT while there is room. Either has POLLERR if a call would fail.
  *
  * Return: the descriptor, or -EOPNOTSUPP if the pool is embedded.
  */
@@ -242,7 +242,7 @@ int hbuf_chan_fd(struct hbuf_chan *chan);
  * @sent: messages ever sent
  * @redelivered: times that one went back to the queue
  * @abandoned: messages given up after their last retry
- * @dropped: messages pushed out of a full queue
+ * @dropped: messages pushed out of a full queue, or given up to free memory
  * @queued: messages that wait; for a sender, in the longest queue
  * @held: messages received and not released
  * @crashed_senders: senders that died with their end open
