@@ -52,11 +52,11 @@ static void count_ref(struct hbk_buf *buf)
 /* Returns how many references the subtree has, which must be in order of client. */
 static u64 check_holders(struct hbk_buf *buf, struct rb_node *node, u64 lowest, u64 highest)
 {
-	struct hbk_ref *ref = rb_entry(node, struct hbk_ref, node);
+	struct hbk_ref *ref = hbk_ref_of(node);
 
-	if (!node)
+	if (!ref)
 		return 0;
-	CHECK(ref->buf == buf && ref->client && !ref->droppable);
+	CHECK(ref->buf == buf && !ref->droppable);
 	CHECK(ref->client->id >= lowest && ref->client->id <= highest);
 	/* A loan is reported exactly when no other reference is left. */
 	CHECK(ref->loan != HBK_LOAN_RETURNED || buf->refs == 1 || ref->client->dead);

@@ -3,7 +3,6 @@
 
 import errno
 import pickle
-from collections.abc import Callable
 
 import hbuf
 from common import PoolTest, in_child

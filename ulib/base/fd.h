@@ -26,9 +26,9 @@ void hbl_unreserve_stdio(const struct hbl_stdio_guard *guard);
  * Like HBL_NO_CANCEL, and no descriptor made meanwhile is 0, 1 or 2. If one of those
  * is closed, it takes hbl_lock for a moment at either end.
  */
-#define HBL_MAKES_FDS                                                                  \
-	__attribute__((__cleanup__(hbl_unreserve_stdio), __unused__)) struct hbl_stdio_guard makes_fds_ = \
-		hbl_reserve_stdio()
+#define HBL_MAKES_FDS                                    \
+	__attribute__((__cleanup__(hbl_unreserve_stdio), \
+		       __unused__)) struct hbl_stdio_guard makes_fds_ = hbl_reserve_stdio()
 
 /* The caller of each of these holds hbl_lock. */
 int hbl_fd_keep(int *owner, int fd);

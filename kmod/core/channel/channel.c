@@ -156,7 +156,7 @@ int hbk_channel_may_configure(const struct hbk_channel *channel, const struct hb
 	if (client->writable)
 		return channel->seq && (config->flags & HBUF_CHANF_BROADCAST) ? -EEXIST : 0;
 
-	/* A read-only client may neither change a stream that has begun, nor widen its own rights. */
+	/* A read-only client may not change a stream that has begun, or widen its rights. */
 	if (channel->senders_seen || (config->flags & ~HBUF_CHANF_REDELIVER) || config->history ||
 	    config->max_queues != HBK_DEFAULT_QUEUES || config->depth > HBK_DEFAULT_DEPTH)
 		return -EROFS;

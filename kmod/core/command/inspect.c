@@ -312,8 +312,8 @@ static int hbk_report_all(struct hbk_report *report, const char *path)
 {
 	if (!report->pool->users)
 		return -ENOENT;
-	hbk_describe_pool(report->pool,
-			  hbk_report_add(report, HBUF_RECORD_POOL, sizeof(struct hbuf_pool_record)));
+	hbk_describe_pool(report->pool, hbk_report_add(report, HBUF_RECORD_POOL,
+						       sizeof(struct hbuf_pool_record)));
 	if (path)
 		hbk_report_path(report, path);
 	return hbk_report_clients(report) ?: hbk_report_channels(report) ?:

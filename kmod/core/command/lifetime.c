@@ -45,8 +45,8 @@ static void hbk_pool_empty(struct hbk_context *ctx)
 	unsigned long id;
 
 	while (!list_empty(&pool->channels.list)) {
-		hbk_channel_remove(ctx,
-				   list_first_entry(&pool->channels.list, struct hbk_channel, link));
+		hbk_channel_remove(ctx, list_first_entry(&pool->channels.list, struct hbk_channel,
+							 link));
 		hbk_finish(ctx);
 	}
 	hbk_for_each_id(&pool->tables, id, table)

@@ -53,7 +53,7 @@ TEST_F(waiters, a_stage_that_holds_a_frame_gets_what_fits)
 	EXPECT_EQ(0, hbuf_free(stage, await_buf(stage, 64)));
 	EXPECT_EQ(0, hbuf_free(stage, alloc_buf(stage, 64)));
 	EXPECT_EQ(0, hbuf_free(stage, await_buf(stage, KiB(512))));
-	EXPECT_FALSE(source.job.done);
+	EXPECT_FALSE((bool)source.job.done);
 
 	ASSERT_EQ(0, hbuf_put(stage, msg.handle));
 	EXPECT_EQ(0, hbuf_free(stage, alloc_buf(stage, 64)));

@@ -243,7 +243,7 @@ TEST(a_child_gets_a_client_after_the_last_one_s_process_has_died)
 
 	ASSERT_EQ(0, reap(IN_CHILD(fork_and_die(clients))));
 	AWAIT(*clients);
-	EXPECT_EQ(1, *clients);
+	EXPECT_EQ(1, (int)*clients);
 }
 
 static bool has_events(int fd)

@@ -37,8 +37,9 @@ static int fill_queue(int fd, const char queue[HBUF_MAX_NAME])
 	struct hbuf_ioc_end_open args = { .size = sizeof(args),
 					  HBUF_END_RECV | HBUF_END_SUBSCRIBE,
 					  "c" };
-	int tx = MUST(END_OPEN(fd, HBUF_END_SEND | HBUF_END_CONFIG, "c",
-			       .config = { HBUF_CHANF_BROADCAST, HBUF_MAX_DEPTH }));
+	int tx = MUST(
+		END_OPEN(fd, HBUF_END_SEND | HBUF_END_CONFIG, "c",
+			 .config = { .flags = HBUF_CHANF_BROADCAST, .depth = HBUF_MAX_DEPTH }));
 	static struct hbuf_op ops[BATCH_OPS];
 	int rx;
 
