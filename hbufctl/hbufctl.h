@@ -26,6 +26,7 @@
  * @chunk: the most bytes in a message, or 0 to choose
  * @wait: stay until everything that was sent has been received
  * @broadcast: the channel has only its subscribers' queues
+ * @fast: it is a fast one
  * @follow: go on from one stream to the next
  * @subscribe: receive from a subscriber's queue
  * @queue: its name, or NULL
@@ -42,6 +43,7 @@ struct request {
 	uint64_t chunk;
 	bool wait;
 	bool broadcast;
+	bool fast;
 	bool follow;
 	bool subscribe;
 	const char *queue;

@@ -119,6 +119,7 @@ static void describe_channel(json_t *object, const struct hbuf_chan_report *chan
 	PUT_FIELD(object, channel, senders);
 	PUT_FIELD(object, channel, receivers);
 	PUT_FIELD(object, channel, crashed_senders);
+	put_flag(object, "fast", channel->params.flags & HBUF_CHAN_FAST);
 	queues = put_array(object, "queues");
 	for (size_t i = 0; i < channel->nr_queues; i++)
 		describe_queue(add_object(queues), &channel->queues[i]);

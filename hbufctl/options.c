@@ -39,6 +39,7 @@ static const char help[] =
 	"      --chunk SIZE        the most in one message (1M, or less in a small pool)\n"
 	"      --wait              stay until everything has been received\n"
 	"      --broadcast         send only to subscribers\n"
+	"      --fast              make it a fast channel\n"
 	"recv:\n"
 	"  -f, --follow            go on from one stream to the next\n"
 	"      --subscribe         get a copy of each message, and take none from others\n"
@@ -58,6 +59,7 @@ enum {
 	CHUNK,
 	WAIT,
 	BROADCAST,
+	FAST,
 	SUBSCRIBE,
 	QUEUE
 };
@@ -76,6 +78,7 @@ static const struct option options[] = {
 	{ "chunk", required_argument, NULL, CHUNK },
 	{ "wait", no_argument, NULL, WAIT },
 	{ "broadcast", no_argument, NULL, BROADCAST },
+	{ "fast", no_argument, NULL, FAST },
 	{ "follow", no_argument, NULL, 'f' },
 	{ "subscribe", no_argument, NULL, SUBSCRIBE },
 	{ "queue", required_argument, NULL, QUEUE },
@@ -85,7 +88,7 @@ static const struct option options[] = {
 
 #define INSPECT_OPTIONS 'j', 'w', 'i', 'c'
 #define POOL_OPTIONS 's', MAX_SIZE, MODE, GROUP, PARAMS
-#define SEND_OPTIONS CHUNK, WAIT, BROADCAST, 't'
+#define SEND_OPTIONS CHUNK, WAIT, BROADCAST, FAST, 't'
 
 /* The first is the default. */
 static const struct command {
@@ -242,6 +245,7 @@ static void parse_options(given_options given, struct request *request)
 		request->chunk = parse_size(given, CHUNK);
 	request->wait = given[WAIT];
 	request->broadcast = given[BROADCAST];
+	request->fast = given[FAST];
 	request->follow = given['f'];
 	request->subscribe = given[SUBSCRIBE] || given[QUEUE];
 	request->queue = given[QUEUE];

@@ -101,9 +101,12 @@ static void open_input(struct sender *sender, const char *path)
 
 static void open_sender(struct sender *sender)
 {
-	const struct hbuf_chan_params broadcast = { .flags = HBUF_CHAN_BROADCAST };
 	const struct request *request = sender->request;
-	const struct hbuf_end_params params = { .channel = request->broadcast ? &broadcast : NULL };
+	const struct hbuf_chan_params channel = {
+		.flags = (request->broadcast ? HBUF_CHAN_BROADCAST : 0) |
+			 (request->fast ? HBUF_CHAN_FAST : 0),
+	};
+	const struct hbuf_end_params params = { .channel = channel.flags ? &channel : NULL };
 	int ret = hbuf_sender_open(&sender->chan, sender->pool, request->args[1], &params);
 
 	if (ret == -EEXIST)

@@ -3,6 +3,7 @@
 #include <linux/anon_inodes.h>
 #include <linux/completion.h>
 #include <linux/file.h>
+#include <linux/hbuf_lane.h>
 #include <linux/miscdevice.h>
 #include <linux/module.h>
 #include <linux/poll.h>
@@ -214,7 +215,7 @@ static int hbuf_clone(struct hbuf_client_file *parent, bool rdonly)
 
 	if (!cf)
 		return -ENOMEM;
-	client = hbk_client_create(parent->client->pool, parent->client->writable && !rdonly);
+	client = hbk_client_clone(parent->client, rdonly);
 	ret = PTR_ERR_OR_ZERO(client);
 	if (!ret) {
 		hbuf_key_get(parent->key);
@@ -342,15 +343,9 @@ static int hbuf_uring_cmd(struct io_uring_cmd *cmd, unsigned int issue_flags)
 	return hbuf_uring_finish(cmd, hbuf_uring_run(cmd), issue_flags);
 }
 
-static int hbuf_mmap_cache(struct hbk_region *region, void *vma)
+static int hbuf_mmap_shared(struct hbk_region *region, bool writable, void *vma)
 {
-	vm_flags_set(vma, VM_DONTCOPY);
-	return hbuf_region_mmap(region, vma);
-}
-
-static int hbuf_mmap_read_only(struct hbk_region *region, void *vma)
-{
-	return hbuf_forbid_writes(vma) ?: hbuf_region_mmap(region, vma);
+	return (writable ? 0 : hbuf_forbid_writes(vma)) ?: hbuf_region_mmap(region, vma);
 }
 
 static int hbuf_mmap(struct file *file, struct vm_area_struct *vma)
@@ -374,8 +369,11 @@ static int hbuf_mmap(struct file *file, struct vm_area_struct *vma)
 		return hbuf_memory_mmap(client->pool->memory, vma);
 	}
 
+	/* A child of fork() becomes another client, which has no part in these. */
+	if (kind == HBUF_MMAP_CACHE || kind >= HBUF_MMAP_LANE)
+		vm_flags_set(vma, VM_DONTCOPY);
 	return hbk_map_region(client, kind, offset >> HBUF_MMAP_ID_SHIFT & HBK_MAX_ID,
-			      kind == HBUF_MMAP_CACHE ? hbuf_mmap_cache : hbuf_mmap_read_only, vma);
+			      hbuf_mmap_shared, vma);
 }
 
 static ssize_t hbuf_read(struct kiocb *iocb, struct iov_iter *to)

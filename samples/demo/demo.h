@@ -24,8 +24,10 @@
 #define TAG_NUMBER(tag) ((uint32_t)(tag))
 #define TAG_CRC(tag) ((uint32_t)((tag) >> 32))
 
-/* A chunk whose worker dies goes to another. */
-static const struct hbuf_chan_params chunks_params = { .flags = HBUF_CHAN_REDELIVER };
+/* A chunk whose worker dies goes to another. With one worker, chunks come through a lane. */
+static const struct hbuf_chan_params chunks_params = {
+	.flags = HBUF_CHAN_REDELIVER | HBUF_CHAN_FAST,
+};
 
 /* The results cannot end before every worker has come. */
 static const struct hbuf_chan_params results_params = { .senders = WORKERS };

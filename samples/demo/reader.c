@@ -63,6 +63,8 @@ void run_reader(const char *key, int file)
 			       &(struct hbuf_end_params){ .channel = &chunks_params,
 							  .stay = true }),
 	      "open the chunks channel");
+	/* A fast channel needs its receiver before it can do without the kernel. */
+	check(hbuf_wait_receivers(chunks, 1, HBUF_FOREVER), "wait for a worker");
 
 	ret = io_uring_queue_init(1, &source.uring, 0);
 	if (ret < 0)

@@ -29,6 +29,15 @@ static int alloc_and_refill(struct hbuf_pool *pool, struct hbl_cache *cache, uns
 	return *buf ? 0 : -ENOMEM;
 }
 
+/* Fills an empty stack with what the client has elsewhere, if it can. */
+static void restock(struct hbl_cache *cache, unsigned int nr)
+{
+	bool (*from_lanes)(struct hbl_cache * cache, unsigned int nr) = cache->pool->lanes.restock;
+
+	if (!from_lanes || !from_lanes(cache, nr))
+		hbl_depot_get(cache, nr);
+}
+
 static int alloc_checked(struct hbuf_pool *pool, uint32_t size,
 			 const struct hbuf_alloc_params *params, void **buf)
 {
@@ -44,7 +53,8 @@ static int alloc_checked(struct hbuf_pool *pool, uint32_t size,
 	cached = exact <= HBL_CLASS_MAX ? hbuf_class_size(hbuf_size_class(exact)) : exact;
 
 	nr = hbl_cache_stack(cache, cached);
-	hbl_depot_get(cache, nr);
+	if (nr != HBL_NO_STACK && !cache->map->stacks[nr].top)
+		restock(cache, nr);
 	if (nr != HBL_NO_STACK && hbl_pop(cache->map, &cache->map->stacks[nr], &grain)) {
 		*buf = hbl_adopt(pool, (uint64_t)grain << HBUF_GRAIN_SHIFT, cached, params->type,
 				 false);

@@ -263,7 +263,7 @@ struct hbuf_op hbl_cache_refill_op(struct hbl_cache *cache, unsigned int nr)
 		.code = HBUF_OP_REFILL,
 		.id = cache->id,
 		.index = nr,
-		.len = nr < HBL_CLASSES ? hbuf_class_size(nr) : cache->sizes[nr - HBL_CLASSES],
+		.len = hbl_stack_size(cache, nr),
 		.value = wanted,
 	};
 }

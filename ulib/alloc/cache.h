@@ -117,6 +117,12 @@ static inline bool hbl_push(struct hbuf_cache_map *map, struct hbuf_stack *stack
 	return hbl_set_top(map, stack, top + 1);
 }
 
+/* The size of the buffers in a stack. */
+static inline uint32_t hbl_stack_size(const struct hbl_cache *cache, unsigned int nr)
+{
+	return nr < HBL_CLASSES ? hbuf_class_size(nr) : cache->sizes[nr - HBL_CLASSES];
+}
+
 void hbl_classes_init(struct hbuf_pool *pool);
 
 struct hbuf_cache_map *hbl_cache_map(struct hbuf_pool *pool, unsigned int type, uint32_t *id);

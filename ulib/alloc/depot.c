@@ -3,18 +3,12 @@
 
 #include "alloc/cache.h"
 #include "alloc/depot.h"
+#include "base/spin.h"
 #include "client/run.h"
-
-/* Whoever has the lock drops it within this many tries, unless it has been preempted. */
-#define LOCK_TRIES 1024
 
 static bool lock(struct hbl_depot *depot)
 {
-	for (int i = 0; i < LOCK_TRIES; i++)
-		if (!atomic_load_explicit(&depot->locked, memory_order_relaxed) &&
-		    !atomic_exchange_explicit(&depot->locked, true, memory_order_acquire))
-			return true;
-	return false;
+	return hbl_spin_trylock(&depot->locked);
 }
 
 static void unlock(struct hbl_depot *depot)

@@ -39,7 +39,7 @@ static int cover_handle(struct hbuf_pool *pool, hbuf_handle handle)
 {
 	uint64_t value;
 
-	return hbl_lookup(pool->handles, handle, &value) ? cover(pool, HBUF_SLOT_OFFSET(value)) : 0;
+	return hbl_lookup_settled(pool, handle, &value) ? cover(pool, HBUF_SLOT_OFFSET(value)) : 0;
 }
 
 /* Before a take, which could not be undone. */

@@ -17,9 +17,9 @@ struct hbl_link {
 struct hbl_backend {
 	/* Returns what the ioctl would, or a negative errno. */
 	int (*call)(struct hbl_link *link, unsigned int cmd, void *args);
-	int (*map)(struct hbl_link *link, enum hbuf_mmap_kind kind, uint32_t id, uint64_t size,
+	int (*map)(struct hbl_link *link, unsigned int kind, uint32_t id, uint64_t size,
 		   bool writable, void **map);
-	void (*unmap)(enum hbuf_mmap_kind kind, void *map, uint64_t size);
+	void (*unmap)(unsigned int kind, void *map, uint64_t size);
 	int (*clone)(struct hbl_link *link, bool rdonly, struct hbl_link *copy);
 	void (*close)(struct hbl_link *link);
 };

@@ -11,4 +11,11 @@
 #define always_inline inline __attribute__((__always_inline__))
 #define container_of(p, type, member) ((type *)((char *)(p)-offsetof(type, member)))
 
+/* The compiler leaves this instruction out unless it is built for a particular CPU. */
+#ifdef __x86_64__
+#define prefetchw(p) __asm__("prefetchw %0" : : "m"(*(const char *)(p)))
+#else
+#define prefetchw(p) __builtin_prefetch(p, 1)
+#endif
+
 #endif

@@ -202,7 +202,7 @@ int hbuf_batch_recv(struct hbuf_batch *batch, struct hbuf_chan *chan, struct hbu
 {
 	int ret = hbl_check_count(count) ?: make_room_for_end(batch, chan);
 
-	return ret ?: add(batch, hbl_recv_op(chan, msgs, count), 0, msgs, NULL);
+	return ret ?: add(batch, hbl_recv_op(hbl_end_id(chan), msgs, count, 0), 0, msgs, NULL);
 }
 
 static inline int make_room_for_table(struct hbuf_batch *batch, const struct hbuf_table *table)

@@ -2,6 +2,7 @@
 /* Opening and closing a channel's ends. */
 #include <stdlib.h>
 #include <string.h>
+#include <string.h>
 
 #include "attr/event.h"
 #include "channel/channel.h"
@@ -21,6 +22,8 @@ static void chan_disconnect(struct hbl_child *child, bool forked)
 	/* First, so that a spinner cannot take what follows for the end of the stream. */
 	uint32_t id = atomic_exchange(&chan->id, 0);
 
+	if (id)
+		hbl_lane_disconnect(chan->lane, forked);
 	if (!forked)
 		call_on_end(chan, id, HBUF_IOC_END_CLOSE, chan->aborted ? HBUF_CLOSEF_ABORT : 0);
 	hbl_fd_close(&chan->fd);
@@ -39,6 +42,8 @@ static int open_end(struct hbuf_chan **out, struct hbuf_pool *pool, const char *
 		       (flags & HBUF_RECV ? HBUF_END_RECV : 0) |
 		       (flags & HBUF_STAY ? HBUF_END_STAY : 0) |
 		       (flags & HBUF_CRASHES ? HBUF_END_CRASHES : 0);
+	if (!pool->lanes.op_flag)
+		args->config.flags &= ~HBUF_CHANF_FAST;
 
 	chan = malloc(sizeof(*chan));
 	if (!chan)
@@ -56,10 +61,17 @@ static int open_end(struct hbuf_chan **out, struct hbuf_pool *pool, const char *
 		.sends = flags & HBUF_SEND,
 		.ignores_end_of_stream = (flags & (HBUF_STAY | HBUF_CRASHES)) == HBUF_STAY,
 	};
-	pool->refs++;
 	pthread_mutex_lock(&hbl_lock);
-	hbl_child_add(pool, &chan->child);
+	chan->lane = hbl_lane_create(pool, ret);
+	if (chan->lane)
+		hbl_child_add(pool, &chan->child);
 	pthread_mutex_unlock(&hbl_lock);
+	if (!chan->lane) {
+		hbl_call_value(pool, HBUF_IOC_END_CLOSE, ret);
+		free(chan);
+		return -ENOMEM;
+	}
+	pool->refs++;
 	*out = chan;
 	return 0;
 }
@@ -67,13 +79,13 @@ static int open_end(struct hbuf_chan **out, struct hbuf_pool *pool, const char *
 int hbuf_chan_open(struct hbuf_chan **chan, struct hbuf_pool *pool, const char *name,
 		   unsigned int flags, const struct hbuf_chan_params *params)
 {
+	static const struct hbuf_chan_config only_fast = { .flags = HBUF_CHANF_FAST };
 	struct hbuf_ioc_end_open args = {};
 
 	if ((flags & ~(HBUF_SEND | HBUF_RECV | HBUF_STAY | HBUF_CRASHES)) ||
 	    (params && (params->spare || !hbl_reserved_ok(params))))
 		return -EINVAL;
 	if (params) {
-		args.flags = HBUF_END_CONFIG;
 		args.config = (struct hbuf_chan_config){
 			.flags = params->flags,
 			.depth = params->depth,
@@ -83,6 +95,8 @@ int hbuf_chan_open(struct hbuf_chan **chan, struct hbuf_pool *pool, const char *
 			.max_held = params->max_held,
 			.history = params->history,
 		};
+		if (memcmp(&args.config, &only_fast, sizeof(only_fast)))
+			args.flags = HBUF_END_CONFIG;
 	}
 	return HBL_ENTERED(pool, open_end(chan, pool, name, flags, &args));
 }

@@ -3,11 +3,13 @@
 #ifndef HBL_CHANNEL_H
 #define HBL_CHANNEL_H
 
-#include "client/client.h"
+#include "client/message.h"
+#include "lane/lane.h"
 
 struct hbuf_chan {
 	struct hbl_child child;
 	_Atomic uint32_t id;			  /* 0 once disconnected, which names no end */
+	struct hbl_lane *lane;			  /* another end's, once this is disconnected */
 	int fd;					  /* -1 until someone asks for it */
 	const struct hbuf_queue_map *_Atomic map; /* NULL until someone spins */
 	atomic_uint refs;	 /* one until it is closed, and one for each spinner */
@@ -22,47 +24,60 @@ static inline uint32_t hbl_end_id(const struct hbuf_chan *chan)
 	return atomic_load_explicit(&chan->id, memory_order_relaxed);
 }
 
+/**
+ * struct hbl_end - what a call needs of an end, which another thread may close while it waits
+ * @pool: its client
+ * @lane: whatever that is attached to by now
+ * @id: or 0
+ * @polled: HBL_POLLED or 0. With that, only the kernel can say that a call would have to wait.
+ */
+struct hbl_end {
+	struct hbuf_pool *pool;
+	struct hbl_lane *lane;
+	uint32_t id;
+	unsigned int polled;
+};
+
+static inline bool hbl_is_polled(const struct hbuf_chan *chan)
+{
+	return hbl_load(chan->fd) >= 0;
+}
+
+static inline struct hbl_end hbl_end_of(const struct hbuf_chan *chan)
+{
+	return (struct hbl_end){ chan->child.pool, chan->lane, hbl_end_id(chan),
+				 hbl_is_polled(chan) ? HBL_POLLED : 0 };
+}
+
+/* Whether the kernel is to have the next try at a call for which the lane returned @ret. */
+static inline bool hbl_needs_kernel(const struct hbl_end *end, int ret, uint64_t deadline)
+{
+	return ret == HBL_ASK_KERNEL || ret == HBL_AVOID_LANE ||
+	       (ret == -EAGAIN && (deadline || end->polled));
+}
+
+/* A call that has been sent back to the lane this many times in vain does without it. */
+#define HBL_LANE_TRIES 16
+
 /* The kernel writes its messages straight into @msgs, whose layout is the same. */
-static inline struct hbuf_op hbl_recv_op(const struct hbuf_chan *chan, struct hbuf_msg *msgs,
-					 unsigned int count)
+static inline struct hbuf_op hbl_recv_op(uint32_t end, struct hbuf_msg *msgs, unsigned int count,
+					 uint16_t flags)
 {
 	return (struct hbuf_op){
 		.code = HBUF_OP_RECV,
-		.id = hbl_end_id(chan),
+		.flags = flags,
+		.id = end,
 		.len = count,
 		.value = (uintptr_t)msgs,
 	};
 }
 
+/* Longer batches borrow their operations from the heap. */
+#define HBL_STACK_OPS 65
+
 static inline int hbl_check_count(unsigned int count)
 {
 	return !count ? -EINVAL : count > HBUF_BATCH_MAX ? -EMLINK : 0;
-}
-
-/*
- * A send leaves a message's handle for the caller to read, so it notes in the
- * reserved field that the reference has gone. The note is made from the handle,
- * and so lapses if the caller puts another there.
- */
-#define HBL_RELEASED 0xaU
-#define HBL_RELEASED_SHIFT 28
-
-static inline uint32_t hbl_released_note(hbuf_handle handle)
-{
-	return HBL_RELEASED << HBL_RELEASED_SHIFT |
-	       handle * UINT64_C(0x9e3779b97f4a7c15) >> (64 - HBL_RELEASED_SHIFT);
-}
-
-static inline void hbl_msg_sent(struct hbuf_msg *msg, hbuf_handle handle, uint32_t flags)
-{
-	msg->handle = handle;
-	msg->reserved = flags ? 0 : hbl_released_note(handle);
-}
-
-static inline bool hbl_msg_needs_release(const struct hbuf_msg *msg)
-{
-	return msg->handle &&
-	       (likely(!msg->reserved) || msg->reserved != hbl_released_note(msg->handle));
 }
 
 void hbl_chan_unref(struct hbuf_chan *chan);

@@ -3,18 +3,10 @@
 #include <limits.h>
 
 #include "channel/channel.h"
+#include "lane/receive.h"
 
 /* How often the queue is read for each reading of the clock. */
 #define SPINS_PER_CLOCK 256
-
-static void cpu_relax(void)
-{
-#if defined(__x86_64__) || defined(__i386__)
-	__builtin_ia32_pause();
-#elif defined(__aarch64__)
-	__asm__ volatile("yield");
-#endif
-}
 
 static int map_queue(struct hbuf_chan *chan)
 {
@@ -32,7 +24,16 @@ static int map_queue(struct hbuf_chan *chan)
 	return ret;
 }
 
-static int poll_queue(const struct hbuf_chan *chan, const struct hbuf_queue_map *map)
+static void join_lane(const struct hbuf_chan *chan)
+{
+	if (!hbl_enter(chan->child.pool))
+		return;
+	hbl_lane_join(chan->lane, hbl_end_id(chan));
+	hbl_leave(chan->child.pool);
+}
+
+/* Returns HBL_ASK_KERNEL if the queue's lane has to be joined. */
+static int poll_map(const struct hbuf_chan *chan, const struct hbuf_queue_map *map)
 {
 	/* In this order, or the end of the stream could hide the last message. */
 	uint32_t state = __atomic_load_n(&map->state, __ATOMIC_ACQUIRE);
@@ -40,12 +41,43 @@ static int poll_queue(const struct hbuf_chan *chan, const struct hbuf_queue_map 
 
 	if (!hbl_end_id(chan))
 		return -EBADF;
+	if (state == HBUF_QUEUE_IN_LANE)
+		return HBL_ASK_KERNEL;
 	if (count)
 		return count < INT_MAX ? (int)count : INT_MAX;
 	if (state == HBUF_QUEUE_FLOWING ||
 	    (state == HBUF_QUEUE_OVER && chan->ignores_end_of_stream))
 		return -EAGAIN;
 	return 0;
+}
+
+static noinline int poll_queue(const struct hbuf_chan *chan, const struct hbuf_queue_map *map)
+{
+	for (int tries = 0; tries < HBL_LANE_TRIES; tries++) {
+		int ret = HBL_ASK_KERNEL;
+
+		if (hbl_lane_attached(chan->lane))
+			ret = hbl_lane_waiting(chan->lane, hbl_end_id(chan));
+		if (ret == HBL_ASK_KERNEL)
+			ret = poll_map(chan, map);
+		if (ret == HBL_ASK_KERNEL)
+			join_lane(chan);
+		else if (ret != HBL_AVOID_LANE)
+			return ret;
+	}
+	return -EAGAIN;
+}
+
+static always_inline int poll_once(const struct hbuf_chan *chan, const struct hbuf_queue_map *map)
+{
+	struct hbl_lane *lane = chan->lane;
+	int waiting = -1;
+
+	if (hbl_lane_grab(lane, hbl_end_id(chan), false)) {
+		waiting = hbl_poll_stamps(lane);
+		hbl_lane_unlock(lane);
+	}
+	return waiting < 0 ? poll_queue(chan, map) : waiting ?: -EAGAIN;
 }
 
 static int spin(struct hbuf_chan *chan, uint64_t deadline)
@@ -55,8 +87,7 @@ static int spin(struct hbuf_chan *chan, uint64_t deadline)
 
 	if (ret)
 		return ret;
-	for (unsigned int spins = 1; (ret = poll_queue(chan, map)) == -EAGAIN && deadline;
-	     spins++) {
+	for (unsigned int spins = 1; (ret = poll_once(chan, map)) == -EAGAIN && deadline; spins++) {
 		if (atomic_load_explicit(&chan->interrupted, memory_order_relaxed))
 			return -ECANCELED;
 		if (deadline != HBUF_FOREVER && !(spins % SPINS_PER_CLOCK) &&

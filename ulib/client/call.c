@@ -28,8 +28,7 @@ int hbl_call_named(struct hbuf_pool *pool, unsigned int cmd, const char *name, u
 	return hbl_copy_name(args.name, name) ?: hbl_call(pool, cmd, &args);
 }
 
-int hbl_map(struct hbuf_pool *pool, enum hbuf_mmap_kind kind, uint32_t id, uint64_t size,
-	    void **map)
+int hbl_map(struct hbuf_pool *pool, unsigned int kind, uint32_t id, uint64_t size, void **map)
 {
 	HBL_NO_CANCEL;
 	bool writable = kind == HBUF_MMAP_CACHE || (kind == HBUF_MMAP_DATA && hbl_writable(pool));

@@ -70,6 +70,12 @@ void hbl_pool_unref(struct hbuf_pool *pool)
 	pthread_mutex_lock(&hbl_lock);
 	LIST_REMOVE(pool, all);
 	pthread_mutex_unlock(&hbl_lock);
+	while (pool->kept) {
+		struct hbl_kept *kept = pool->kept;
+
+		pool->kept = kept->next;
+		free(kept);
+	}
 	free(pool);
 }
 

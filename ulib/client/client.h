@@ -59,7 +59,7 @@ struct hbl_child {
  * @next: for each stack, the next in its list
  */
 struct hbl_depot {
-	atomic_bool locked;
+	atomic_uint locked;
 	bool tried;
 	uint32_t id;
 	struct hbuf_cache_map *map;
@@ -67,6 +67,29 @@ struct hbl_depot {
 	uint8_t empty;
 	uint8_t full[HBL_CLASSES];
 	uint8_t next[HBUF_CACHE_STACKS + 1];
+};
+
+struct hbl_cache;
+
+/**
+ * struct hbl_lanes - see lane/lane.h
+ * @op_flag: HBUF_OPF_LANE, or 0 if the module has no lanes
+ * @joined: may be walked with no lock
+ * @spare: under hbl_lock
+ * @last_ticket: see struct hbuf_lane_receiver
+ * @restock: hbl_lane_restock(), once an end has sent through a lane. It is above alloc/.
+ */
+struct hbl_lanes {
+	uint16_t op_flag;
+	struct hbl_lane *_Atomic joined;
+	struct hbl_lane *spare;
+	_Atomic uint32_t last_ticket;
+	bool (*_Atomic restock)(struct hbl_cache *cache, unsigned int nr);
+};
+
+/* The start of an allocation that is freed with its pool's struct. */
+struct hbl_kept {
+	struct hbl_kept *next;
 };
 
 /**
@@ -81,11 +104,13 @@ struct hbl_depot {
  * @link: the back end
  * @key_fd: or -1
  * @weak_fd: from hbuf_pool_fd(), or -1 until someone asks for it
+ * @lanes: of its ends
  * @info: what never changes
  * @state: HBL_OPEN and so on. The client lasts while it is open or a call is under way.
  * @refs: keeps this struct: one for the client, one for each child and thread cache
  * @all: in hbl_pools, which is in order of @number
  * @children: under hbl_lock
+ * @kept: likewise
  * @keyvals: the callbacks of those that it made; under hbl_lock
  * @has_callbacks: it has had some, so a call that releases anything may have to run them
  * @end: tears the client down, once it is closed and its last call has returned. Any
@@ -104,11 +129,13 @@ struct hbuf_pool {
 	int key_fd;
 	int weak_fd;
 	uint32_t number;
+	struct hbl_lanes lanes;
 	struct hbuf_ioc_info info;
 	_Alignas(64) _Atomic uint64_t state;
 	atomic_uint refs;
 	LIST_ENTRY(hbuf_pool) all;
 	LIST_HEAD(, hbl_child) children;
+	struct hbl_kept *kept;
 	LIST_HEAD(, hbl_keyval) keyvals;
 	atomic_bool has_callbacks;
 	void (*end)(struct hbuf_pool *pool);
@@ -184,8 +211,7 @@ int hbl_call(struct hbuf_pool *pool, unsigned int cmd, void *args);
 int hbl_call_value(struct hbuf_pool *pool, unsigned int cmd, uint64_t value);
 int hbl_call_named(struct hbuf_pool *pool, unsigned int cmd, const char *name, uint32_t flags,
 		   uint64_t value);
-int hbl_map(struct hbuf_pool *pool, enum hbuf_mmap_kind kind, uint32_t id, uint64_t size,
-	    void **map);
+int hbl_map(struct hbuf_pool *pool, unsigned int kind, uint32_t id, uint64_t size, void **map);
 
 void hbl_config_from_params(struct hbuf_pool_config *config, const struct hbuf_pool_params *params);
 void hbl_params_from_config(struct hbuf_pool_params *params, const struct hbuf_pool_config *config);

@@ -3,7 +3,9 @@
 #ifndef HBL_LOOKUP_H
 #define HBL_LOOKUP_H
 
-#include "client/client.h"
+#include <linux/hbuf_lane.h>
+
+#include "client/run.h"
 
 static inline const struct hbuf_slot *hbl_slot(const struct hbuf_table_map *map, uint32_t index)
 {
@@ -25,6 +27,25 @@ static inline bool hbl_lookup(const struct hbuf_table_map *map, hbuf_handle hand
 	const struct hbuf_slot *slot = hbl_slot(map, HBUF_HANDLE_INDEX(handle));
 
 	return likely((handle & HBUF_HANDLE_LIVE) && slot && hbl_slot_read(slot, handle, value));
+}
+
+/* Whether @handle may name a message in a lane, which the buffer table does not show. */
+static inline bool hbl_is_bound(const struct hbuf_table_map *map, hbuf_handle handle)
+{
+	const struct hbuf_slot *slot = hbl_slot(map, HBUF_HANDLE_INDEX(handle));
+	uint64_t stamp = slot ? __atomic_load_n(&slot->stamp, __ATOMIC_ACQUIRE) : 0;
+
+	return (stamp & (HBUF_SLOT_REPLACING | HBUF_HANDLE_LIVE)) == HBUF_SLOT_REPLACING &&
+	       hbuf_bound_covers(stamp, handle);
+}
+
+/* Looks in the buffer table, once any lane that hides @handle has been settled. */
+static inline bool hbl_lookup_settled(struct hbuf_pool *pool, hbuf_handle handle, uint64_t *value)
+{
+	if (hbl_is_bound(pool->handles, handle))
+		hbl_run_one(pool, &(struct hbuf_op){ .code = HBUF_OP_SETTLE, .handle = handle },
+			    HBUF_NOWAIT);
+	return hbl_lookup(pool->handles, handle, value);
 }
 
 /* These fill in a caller's optional outputs. */

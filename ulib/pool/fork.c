@@ -9,6 +9,7 @@
 #include "alloc/depot.h"
 #include "alloc/marks.h"
 #include "attr/callback.h"
+#include "lane/lane.h"
 #include "pool/pool.h"
 
 /* Several clients can share an embedded pool, whose locks must be taken once. */
@@ -29,6 +30,8 @@ static void before_fork(void)
 	struct hbuf_pool *pool;
 
 	LIST_FOREACH(pool, &hbl_pools, all)
+		hbl_lanes_freeze(pool);
+	LIST_FOREACH(pool, &hbl_pools, all)
 		if (first_of_embedded_pool(pool))
 			hbl_embedded_freeze(&pool->link);
 }
@@ -37,9 +40,11 @@ static void in_parent(void)
 {
 	struct hbuf_pool *pool;
 
-	LIST_FOREACH(pool, &hbl_pools, all)
+	LIST_FOREACH(pool, &hbl_pools, all) {
 		if (first_of_embedded_pool(pool))
 			hbl_embedded_thaw(&pool->link, false);
+		hbl_lanes_thaw(pool);
+	}
 }
 
 /* The numbers stay, since the program may have them in a poll set. */
@@ -91,6 +96,7 @@ static void in_child(void)
 
 	hbl_caches_forked();
 	LIST_FOREACH(pool, &hbl_pools, all) {
+		hbl_lanes_thaw(pool);
 		disconnect_from_parent(pool);
 		if (!hbl_embedded(pool))
 			become_new_client(pool);

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Setting up, copying and closing a client, with every layer's part of it. */
+#include <linux/hbuf_lane.h>
 #include <sys/mman.h>
 
 #include "alloc/cache.h"
@@ -55,6 +56,9 @@ static int map_pool(struct hbuf_pool *pool)
 
 	info->size = sizeof(*info);
 	ret = hbl_call(pool, HBUF_IOC_INFO, info);
+	/* Before the buffer table is mapped. An older module refuses, and has no lanes. */
+	if (!ret && !hbl_call_value(pool, HBUF_IOC_LANES, HBUF_LANE_VERSION))
+		pool->lanes.op_flag = HBUF_OPF_LANE;
 	ret = ret ?: hbl_map(pool, HBUF_MMAP_DATA, 0, info->config.max_size, (void **)&pool->base);
 	ret = ret   ?:
 		      hbl_map(pool, HBUF_MMAP_TABLE, 0, hbl_table_bytes(info->max_handles),

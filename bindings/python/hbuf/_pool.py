@@ -193,13 +193,14 @@ class Pool(Closing[_native.Client]):
     def channel(self, name: str, *, depth: int = 0, senders: int = 0, redeliver: bool = False,
                 retries: int = 0, broadcast: bool = False, drop: bool = False, history: int = 0,
                 max_queues: int = 0, max_held: int = 0, readers_block: bool = False,
-                readers_send: bool = False) -> Channel:
+                readers_send: bool = False, fast: bool = False) -> Channel:
         """Name a channel, which its first end creates. With no parameters, it may have any."""
         flags = ((_native.CHAN_REDELIVER if redeliver else 0)
                  | (_native.CHAN_BROADCAST if broadcast else 0)
                  | (_native.CHAN_DROP if drop else 0)
                  | (_native.CHAN_READERS_BLOCK if readers_block else 0)
-                 | (_native.CHAN_READERS_SEND if readers_send else 0))
+                 | (_native.CHAN_READERS_SEND if readers_send else 0)
+                 | (_native.CHAN_FAST if fast else 0))
         return Channel(self, name, (flags, depth, senders, retries, max_queues, max_held, history))
 
     def table(self, name: str, *, create: bool = True, exclusive: bool = False,

@@ -90,8 +90,8 @@ static bool add_constants(PyObject *module)
 	return ADD(CREATE) && ADD(EXCL) && ADD(RDONLY) && ADD(EMBEDDED) && ADD(ALLOC_ZERO) &&
 	       ADD(ALLOC_NOTIFY) && ADD(SEND) && ADD(RECV) && ADD(STAY) && ADD(CRASHES) &&
 	       ADD(CHAN_REDELIVER) && ADD(CHAN_BROADCAST) && ADD(CHAN_DROP) &&
-	       ADD(CHAN_READERS_BLOCK) && ADD(CHAN_READERS_SEND) && ADD(QUEUE_BLOCK) &&
-	       ADD(INSERT_PERSIST) && ADD(INSERT_CYCLIC);
+	       ADD(CHAN_READERS_BLOCK) && ADD(CHAN_READERS_SEND) && ADD(CHAN_FAST) &&
+	       ADD(QUEUE_BLOCK) && ADD(INSERT_PERSIST) && ADD(INSERT_CYCLIC);
 }
 
 static bool import_from(const char *module_name, const char *name, PyObject **object)

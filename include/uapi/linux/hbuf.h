@@ -46,6 +46,7 @@
  * EAGAIN	it would have to wait, and the deadline is zero
  * ETIMEDOUT	the deadline passed
  * ECANCELED	it would have to wait, and HBUF_IOC_INTERRUPT forbids that
+ * EINPROGRESS	with HBUF_OPF_LANE: the channel's lane is to be used instead
  * ENXIO	no provider has that name
  * EDOM		the buffer shares a page with another
  * EMEDIUMTYPE	the memory is not a memfd sealed against shrinking and open to writes
@@ -109,7 +110,7 @@ enum hbuf_mmap_kind {
 #define HBUF_HANDLE_GEN_SHIFT	27
 #define HBUF_HANDLE_INDEX(handle) ((__u32)((handle) >> 1) & (HBUF_MAX_SLOTS - 1))
 
-/* Set without HBUF_HANDLE_LIVE, a slot is between two entries: ask the kernel. */
+/* Set without HBUF_HANDLE_LIVE, a slot is between two entries or in a lane: ask the kernel. */
 #define HBUF_SLOT_REPLACING	2ULL
 
 /**
@@ -173,6 +174,7 @@ enum hbuf_queue_state {
 	HBUF_QUEUE_GONE,	/* a receive would fail with EIDRM */
 	HBUF_QUEUE_FLOWING,	/* it has senders, or expects some */
 	HBUF_QUEUE_OVER,	/* it has none */
+	HBUF_QUEUE_IN_LANE,	/* it flows, and newer messages than those counted are in a lane */
 };
 
 /**
@@ -250,6 +252,7 @@ struct hbuf_notice {
  *	Waits for room.
  * @HBUF_OP_RECV: id (end), value (address of messages), len (their number)
  *	-> result (the number received; 0 ends the stream). Waits for one.
+ *	With HBUF_OPF_LANE, also -> index (1 if a lane may have more).
  * @HBUF_OP_FLUSH: id (end). Waits until its messages have left every queue that blocks.
  * @HBUF_OP_NOTICES: value (address of events), len (their number) -> result
  *	(the number read). Waits for one.
@@ -264,6 +267,13 @@ struct hbuf_notice {
  * @HBUF_OP_ATTR_GET: id, handle, index -> index, value, len (&enum hbuf_attr_dup)
  * @HBUF_OP_ATTR_DELETE: id, handle, index
  * @HBUF_OP_RECEIVERS: id (end), len. Waits for that many receivers; with 0, for none.
+ * @HBUF_OP_SETTLE: handle. If that may be in a lane, brings the buffer table up to date.
+ * @HBUF_OP_LANE_JOIN: id (end) -> index (its party). See <linux/hbuf_lane.h>.
+ * @HBUF_OP_LANE_BIND: id (end), offset (of a private buffer) -> index (its slot)
+ * @HBUF_OP_LANE_REPORT: id (end), and for a step that is in doubt, index (its slot) and
+ *	handle -> result (1 if the lane has ended, and the end was counted as holding that).
+ *	With HBUF_OPF_NOTIFY, the end's pollers are also woken once it has a message, or room.
+ * @HBUF_OP_LANE_LEAVE: id (end). Ends the lane, if it still runs.
  */
 enum hbuf_op_code {
 	HBUF_OP_NOP,
@@ -289,6 +299,11 @@ enum hbuf_op_code {
 	HBUF_OP_ATTR_GET,
 	HBUF_OP_ATTR_DELETE,
 	HBUF_OP_RECEIVERS,
+	HBUF_OP_SETTLE,
+	HBUF_OP_LANE_JOIN,
+	HBUF_OP_LANE_BIND,
+	HBUF_OP_LANE_REPORT,
+	HBUF_OP_LANE_LEAVE,
 };
 
 #define HBUF_OPF_KEEP		(1 << 0) /* SEND: the sender keeps a reference */
@@ -304,6 +319,7 @@ enum hbuf_op_code {
 #define HBUF_OPF_PERSIST	(1 << 10) /* TABLE_INSERT, _SET: outlive this client */
 #define HBUF_OPF_OWN		(1 << 11) /* NOTICES: only of what this client's operations did */
 #define HBUF_OPF_COPY		(1 << 12) /* ATTR_SET: for a duplicate; the keyval may be freed */
+#define HBUF_OPF_LANE		(1 << 13) /* SEND, RECV: the caller can use a lane */
 
 /**
  * struct hbuf_op - one operation of a batch
@@ -572,6 +588,8 @@ struct hbuf_ioc_stat {
 #define HBUF_CHANF_DROP		(1U << 2) /* no queue blocks the sender */
 #define HBUF_CHANF_READERS_BLOCK (1U << 3) /* read-only subscribers' queues may block */
 #define HBUF_CHANF_READERS_SEND	(1U << 4) /* read-only clients may forward to it */
+/* Use a lane where possible. It need not match, and needs no HBUF_END_CONFIG. */
+#define HBUF_CHANF_FAST		(1U << 5)
 
 /**
  * struct hbuf_chan_config - how a channel behaves; zero asks for the default
@@ -1000,6 +1018,11 @@ struct hbuf_ioc_inspect {
  * HBUF_INTERRUPTF_CLEAR. With value 0, the client's waits for space and for events.
  */
 #define HBUF_IOC_INTERRUPT	_IO(HBUF_IOC_TYPE, 0x13)
+/*
+ * This client knows lanes of version value, and so do its clones. One that maps the buffer
+ * table without having said so keeps the whole pool from using any.
+ */
+#define HBUF_IOC_LANES		_IO(HBUF_IOC_TYPE, 0x14)
 
 #define HBUF_CLOSEF_ABORT	(1U << 0) /* a sender counts as crashed */
 #define HBUF_INTERRUPTF_CLEAR	(1U << 0)

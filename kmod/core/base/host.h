@@ -39,6 +39,7 @@ struct hbk_user;
 
 /* How much of the limit a charge may bring the user's total to, in quarters. */
 enum hbk_allowance {
+	HBK_ALLOW_LANE = 2,		/* a channel can do without */
 	HBK_ALLOW_READ_ONLY = 3,
 	HBK_ALLOW_WRITER = 4,
 	HBK_ALLOW_REDELIVERY = 8,	/* a death cannot be refused */

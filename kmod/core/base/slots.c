@@ -225,6 +225,39 @@ void hbk_slots_word_opened(struct hbk_slots *slots, u32 nr)
 	}
 }
 
+/* For a free slot that has been reserved. Returns the handle of its last generation. */
+u64 hbk_slots_set_aside(struct hbk_slots *slots, u32 index, u64 value)
+{
+	struct hbuf_slot *slot = hbk_slot(slots, index);
+	u64 generation = slot->stamp & HBK_GENERATION_MASK;
+
+	hbk_slots_mark_used(slots, hbk_used_word(slots, index), index);
+	/* As in hbk_slot_fill(). */
+	smp_store_release(&slot->value, value);
+	/* Likewise. */
+	smp_store_release(&slot->stamp, generation | HBUF_SLOT_REPLACING);
+	return generation | index << 1 | HBUF_HANDLE_LIVE;
+}
+
+/* The slot at an untrusted handle's index, if that is set aside; or NULL. */
+const struct hbuf_slot *hbk_slots_aside(const struct hbk_slots *slots, u64 handle)
+{
+	u32 index = HBUF_HANDLE_INDEX(handle);
+
+	if (index >= slots->nr_chunks * HBK_CHUNK_SLOTS || hbk_slots_at(slots, &index) ||
+	    !slots->chunks[index / HBK_CHUNK_SLOTS])
+		return NULL;
+	return hbk_slot(slots, index)->stamp & HBUF_SLOT_REPLACING ? hbk_slot(slots, index) : NULL;
+}
+
+/* For a slot that is set aside, and whose next @generations have been handed out. */
+void hbk_slots_skip(struct hbk_slots *slots, u32 index, u32 generations)
+{
+	struct hbuf_slot *slot = hbk_slot(slots, index);
+
+	WRITE_ONCE(slot->stamp, slot->stamp + generations * HBK_GENERATION);
+}
+
 /* For a set, or a cyclic insert. */
 int hbk_slots_place_as_asked(struct hbk_slots *slots, const struct hbuf_op *op)
 {

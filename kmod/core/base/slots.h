@@ -66,6 +66,11 @@ int hbk_slots_reserve(struct hbk_slots *slots, u32 index);
 void hbk_slots_word_filled(struct hbk_slots *slots, u32 nr);
 void hbk_slots_word_opened(struct hbk_slots *slots, u32 nr);
 
+/* A slot that is set aside is in use but has no entry, until it is set or cleared. */
+u64 hbk_slots_set_aside(struct hbk_slots *slots, u32 index, u64 value);
+const struct hbuf_slot *hbk_slots_aside(const struct hbk_slots *slots, u64 handle);
+void hbk_slots_skip(struct hbk_slots *slots, u32 index, u32 generations);
+
 /* What a table operation means for the slots; the same for a pool's table and a private one. */
 int hbk_slots_place_as_asked(struct hbk_slots *slots, const struct hbuf_op *op);
 int hbk_slots_target_index(const struct hbk_slots *slots, struct hbuf_op *op);
@@ -117,20 +122,24 @@ static __always_inline u64 hbk_slot_fill(struct hbuf_slot *slot, u32 index, u64 
 	return handle;
 }
 
+static __always_inline void hbk_slots_mark_used(struct hbk_slots *slots, u64 *used, u32 index)
+{
+	slots->count++;
+	*used |= BIT_ULL(index % 64);
+	if (unlikely(!~*used))
+		hbk_slots_word_filled(slots, index / HBK_CHUNK_SLOTS);
+}
+
 /* Fills or replaces a reserved slot, and returns its new handle. */
 static __always_inline u64 hbk_slots_set(struct hbk_slots *slots, u32 index, u64 value)
 {
 	struct hbuf_slot *slot = hbk_slot(slots, index);
 	u64 *used = hbk_used_word(slots, index);
 
-	if (unlikely(*used & BIT_ULL(index % 64))) {
+	if (unlikely(*used & BIT_ULL(index % 64)))
 		WRITE_ONCE(slot->stamp, (slot->stamp & HBK_GENERATION_MASK) | HBUF_SLOT_REPLACING);
-	} else {
-		slots->count++;
-		*used |= BIT_ULL(index % 64);
-		if (unlikely(!~*used))
-			hbk_slots_word_filled(slots, index / HBK_CHUNK_SLOTS);
-	}
+	else
+		hbk_slots_mark_used(slots, used, index);
 	return hbk_slot_fill(slot, index, value);
 }
 

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include <linux/hbuf_lane.h>
 #include <linux/jiffies.h>
 #include <linux/nospec.h>
 
@@ -34,7 +35,7 @@ static struct hbk_buf *hbk_stack_entry(const struct hbk_cache *cache,
 	u64 grain = READ_ONCE(stack->entries[array_index_nospec(i, HBUF_STACK_ENTRIES)]);
 	struct hbk_buf *buf = hbk_find_private(cache->client, grain << HBUF_GRAIN_SHIFT);
 
-	return IS_ERR(buf) ? NULL : buf;
+	return IS_ERR(buf) || grain == HBUF_STACK_VOID ? NULL : buf;
 }
 
 /* Frees a stack's entries from @from up, and returns its top. */
@@ -50,6 +51,23 @@ static u32 hbk_stack_free(struct hbk_cache *cache, u32 nr, u32 from)
 			hbk_free_private(cache->client, buf);
 	}
 	return top;
+}
+
+/* Frees the first @count entries of an untrusted stack, whose thread may yet raise its top. */
+void hbk_cache_void(struct hbk_cache *cache, u32 nr, u32 count)
+{
+	struct hbuf_stack *stack;
+
+	if (nr >= HBUF_CACHE_STACKS)
+		return;
+	stack = hbk_stack(cache, array_index_nospec(nr, HBUF_CACHE_STACKS));
+	for (u32 i = 0; i < min_t(u32, count, HBUF_STACK_ENTRIES); i++) {
+		struct hbk_buf *buf = hbk_stack_entry(cache, stack, i);
+
+		WRITE_ONCE(stack->entries[i], HBUF_STACK_VOID);
+		if (buf)
+			hbk_free_private(cache->client, buf);
+	}
 }
 
 static void hbk_set_revoked(struct hbk_cache *cache, bool revoked)

@@ -103,6 +103,7 @@ static __always_inline void hbk_recycle(struct hbk_pool *pool, struct hbk_buf *b
 void hbk_cache_revoke(struct hbk_cache *cache);
 u32 hbk_cache_take_back(struct hbk_cache *cache);
 void hbk_cache_empty(struct hbk_cache *cache);
+void hbk_cache_void(struct hbk_cache *cache, u32 nr, u32 count);
 void hbk_cache_catch_up(struct hbk_cache *cache);
 u32 hbk_cache_count(struct hbk_cache *cache, bool own, struct hbk_cached *cached);
 

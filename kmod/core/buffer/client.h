@@ -48,6 +48,18 @@ struct hbk_events {
 };
 
 /**
+ * struct hbk_client_lanes - a client's part in fast channels; see channel/lane.h
+ * @known: it has said that it knows them
+ * @unaware: it reads the buffer table and does not
+ * @disputes: buffers that it claims to hold, although their senders' parts deny it
+ */
+struct hbk_client_lanes {
+	bool known;
+	bool unaware;
+	struct list_head disputes;
+};
+
+/**
  * struct hbk_client - one user of a pool
  * @pool: has a kref from this client
  * @kref: keeps this struct for the descriptors of its ends and holds
@@ -68,6 +80,7 @@ struct hbk_events {
  * @ends: of channels
  * @caches: of its threads
  * @next_id: for @ends and @caches
+ * @lanes: its part in them
  */
 struct hbk_client {
 	struct hbk_pool *pool;
@@ -89,6 +102,7 @@ struct hbk_client {
 	struct hbk_ids ends;
 	struct hbk_ids caches;
 	u32 next_id;
+	struct hbk_client_lanes lanes;
 };
 
 /* The last quarter of anything that a pool has a limited number of is kept for writers. */

@@ -27,8 +27,7 @@ struct hbk_context {
 	struct list_head removed_queues;
 };
 
-/* Starts an operation, and takes the lock. hbk_context_unlock() ends it. */
-static inline void hbk_context_lock(struct hbk_context *ctx, struct hbk_pool *pool,
+static inline void hbk_context_init(struct hbk_context *ctx, struct hbk_pool *pool,
 				    struct hbk_client *client, u64 deadline)
 {
 	ctx->pool = pool;
@@ -38,6 +37,13 @@ static inline void hbk_context_lock(struct hbk_context *ctx, struct hbk_pool *po
 	ctx->steps = 0;
 	ctx->released = NULL;
 	INIT_LIST_HEAD(&ctx->removed_queues);
+}
+
+/* Starts an operation, and takes the lock. hbk_context_unlock() ends it. */
+static inline void hbk_context_lock(struct hbk_context *ctx, struct hbk_pool *pool,
+				    struct hbk_client *client, u64 deadline)
+{
+	hbk_context_init(ctx, pool, client, deadline);
 	hbk_lock(pool);
 }
 

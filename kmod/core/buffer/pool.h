@@ -112,6 +112,18 @@ struct hbk_channel_set {
 };
 
 /**
+ * struct hbk_lane_set - see channel/lane.h
+ * @running: by rising serial
+ * @last_serial: the last one given to a lane
+ * @nr_unaware: live clients that would take a lane's handles for stale
+ */
+struct hbk_lane_set {
+	struct list_head running;
+	u64 last_serial;
+	u32 nr_unaware;
+};
+
+/**
  * struct hbk_client_set - see command/client.c
  * @list: live clients, and dead ones that still have holds; in order of id
  * @nr_live: the first kind
@@ -154,6 +166,7 @@ struct hbk_pin_totals {
  * @caches: free buffers that threads keep
  * @clients: who uses the pool
  * @channels: by name
+ * @lanes: of those that are fast
  * @pins: memory that devices may be using
  * @tables: see table/table.c
  * @keyvals: see attr.c
@@ -176,6 +189,7 @@ struct hbk_pool {
 	struct hbk_cache_set caches;
 	struct hbk_client_set clients;
 	struct hbk_channel_set channels;
+	struct hbk_lane_set lanes;
 	struct hbk_pin_totals pins;
 	struct hbk_ids tables;
 	struct hbk_ids keyvals;

@@ -128,7 +128,19 @@ static inline struct hbk_ref *hbk_ref_of(struct rb_node *node)
 	return node ? rb_entry(node, struct hbk_ref, node) : NULL;
 }
 
-/* Gives a private buffer a handle and one count in buf->refs, which the caller must put. */
+/* Gives a private buffer @handle and one count in buf->refs, which the caller must put. */
+static __always_inline void hbk_buf_share(struct hbk_client *client, struct hbk_buf *buf, u64 handle)
+{
+	hbk_published_of(client->pool, handle)->buf = buf;
+	hbk_private_del(client, buf);
+	buf->handle = handle;
+	buf->holders = RB_ROOT;
+	buf->state = HBK_BUF_PUBLISHED;
+	buf->refs = 1;
+	buf->droppable_refs = 0;
+}
+
+/* Likewise with a new handle, which the buffer table shows. */
 static __always_inline int hbk_buf_publish(struct hbk_client *client, struct hbk_buf *buf, u32 len)
 {
 	struct hbk_slots *table = &client->pool->published.table;
@@ -138,13 +150,7 @@ static __always_inline int hbk_buf_publish(struct hbk_client *client, struct hbk
 	if (unlikely(index < 0))
 		return index;
 
-	((struct hbk_published *)hbk_slot_side(table, index))->buf = buf;
-	buf->handle = hbk_slots_set(table, index, (u64)len << 32 | buf->grain);
-	hbk_private_del(client, buf);
-	buf->holders = RB_ROOT;
-	buf->state = HBK_BUF_PUBLISHED;
-	buf->refs = 1;
-	buf->droppable_refs = 0;
+	hbk_buf_share(client, buf, hbk_slots_set(table, index, (u64)len << 32 | buf->grain));
 	return 0;
 }
 

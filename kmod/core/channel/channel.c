@@ -148,7 +148,10 @@ static enum hbk_configured hbk_rank(const struct hbk_client *client)
 int hbk_channel_may_configure(const struct hbk_channel *channel, const struct hbk_client *client,
 			      const struct hbuf_chan_config *config)
 {
-	if (!memcmp(&channel->config, config, sizeof(*config)))
+	struct hbuf_chan_config present = channel->config;
+
+	present.flags &= ~HBUF_CHANF_FAST;
+	if (!memcmp(&present, config, sizeof(*config)))
 		return 0;
 	if (channel->configured >= hbk_rank(client))
 		return -EEXIST;
@@ -167,6 +170,7 @@ int hbk_channel_may_configure(const struct hbk_channel *channel, const struct hb
 int hbk_channel_configure(struct hbk_context *ctx, struct hbk_channel *channel,
 			  const struct hbuf_chan_config *config)
 {
+	u32 fast = channel->config.flags & HBUF_CHANF_FAST;
 	struct hbk_queue *queue;
 
 	if (channel->configured >= hbk_rank(ctx->client))
@@ -178,6 +182,7 @@ int hbk_channel_configure(struct hbk_context *ctx, struct hbk_channel *channel,
 		hbk_queue_remove(ctx, hbk_queue_find(channel, HBUF_KIND_SHARED, ""));
 
 	channel->config = *config;
+	channel->config.flags |= fast;
 	channel->configured = hbk_rank(ctx->client);
 	list_for_each_entry(queue, &channel->queues, link) {
 		hbk_queue_apply_config(queue);
@@ -185,6 +190,13 @@ int hbk_channel_configure(struct hbk_context *ctx, struct hbk_channel *channel,
 	}
 	hbk_channel_wake_all(channel);
 	return 0;
+}
+
+/* A read-only client has a say only while no writable one has had its own. */
+void hbk_channel_make_fast(struct hbk_channel *channel, const struct hbk_client *client)
+{
+	if (client->writable || channel->configured != HBK_BY_WRITER)
+		channel->config.flags |= HBUF_CHANF_FAST;
 }
 
 static int hbk_request_resolve(struct hbuf_queue_config *request, bool named)

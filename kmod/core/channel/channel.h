@@ -32,6 +32,9 @@ enum hbk_configured {
  * @nr_queues: how many of @queues there are of each kind
  * @end_seen: a receiver has been told that the present stream is over
  * @stream_crashed: one of that stream's senders crashed
+ * @lane: the one that runs, or NULL
+ * @next_lane: the jiffy from which another may start
+ * @lane_failures: how many in a row have ended before they were of use
  * @configured: where @config came from
  * @config: with the defaults filled in
  * @name: padded with NULs
@@ -55,6 +58,9 @@ struct hbk_channel {
 	u32 nr_queues[HBUF_KIND_HISTORY + 1];
 	bool end_seen;
 	bool stream_crashed;
+	struct hbk_lane *lane;
+	u64 next_lane;
+	u32 lane_failures;
 	enum hbk_configured configured;
 	struct hbuf_chan_config config;
 	char name[HBUF_MAX_NAME];
@@ -90,6 +96,7 @@ int hbk_channel_may_configure(const struct hbk_channel *channel, const struct hb
 			      const struct hbuf_chan_config *config);
 int hbk_channel_configure(struct hbk_context *ctx, struct hbk_channel *channel,
 			  const struct hbuf_chan_config *config);
+void hbk_channel_make_fast(struct hbk_channel *channel, const struct hbk_client *client);
 struct hbk_queue *hbk_channel_queue(struct hbk_context *ctx, struct hbk_channel *channel,
 				    struct hbuf_ioc_end_open *args);
 void hbk_channel_remove(struct hbk_context *ctx, struct hbk_channel *channel);

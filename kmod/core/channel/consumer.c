@@ -124,6 +124,21 @@ void hbk_deliver(struct hbk_consumer *consumer, u32 count)
 		hbk_queue_check_end(queue);
 }
 
+/* For a message that the consumer got from a lane. A reference must be in stock. */
+void hbk_deliver_copy(struct hbk_consumer *consumer, const struct hbk_ref *message)
+{
+	struct hbk_pool *pool = consumer->client->pool;
+	struct hbk_ref *copy = hbk_stock_take(&pool->published.spare_refs);
+
+	hbk_message_init(copy, message);
+	hbk_buf_get(pool, copy->buf);
+	copy->consumer = consumer;
+	hbk_ref_give(consumer->client, copy);
+	consumer->held++;
+	consumer->at_end = false;
+	consumer->queue->held++;
+}
+
 /*
  * The queue gets a reference of its own: the dead client's stays with it until its I/O is
  * over. A death cannot be refused, and a message must not be lost to one. Without such I/O

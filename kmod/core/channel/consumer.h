@@ -13,6 +13,7 @@
  * @held: its references that point here
  * @ends: its ends that point here; the consumer goes when both are zero
  * @at_end: since its last message, it has asked for more and none can come
+ * @avoids_lanes: its last receive was of a kind that cannot use one
  */
 struct hbk_consumer {
 	struct list_head link;
@@ -21,18 +22,27 @@ struct hbk_consumer {
 	u64 held;
 	u32 ends;
 	bool at_end;
+	bool avoids_lanes;
 };
 
 struct hbk_consumer *hbk_consumer_open(struct hbk_queue *queue, struct hbk_client *client);
 void hbk_consumer_close(struct hbk_consumer *consumer);
 bool hbk_consumer_finished(struct hbk_consumer *consumer);
 void hbk_deliver(struct hbk_consumer *consumer, u32 count);
+void hbk_deliver_copy(struct hbk_consumer *consumer, const struct hbk_ref *message);
 void hbk_redeliver_all(struct hbk_context *ctx);
 void hbk_consumer_released_all(struct hbk_consumer *consumer);
 
+/* In lane_wait.c. Call when a receiver's queue, or what it holds from there, has changed. */
+void hbk_lane_update_orders(struct hbk_party *receiver);
+
 static inline void hbk_consumer_released(struct hbk_consumer *consumer)
 {
-	consumer->queue->held--;
+	struct hbk_queue *queue = consumer->queue;
+
+	queue->held--;
+	if (unlikely(queue->party))
+		hbk_lane_update_orders(queue->party);
 	if (!--consumer->held)
 		hbk_consumer_released_all(consumer);
 }

@@ -115,12 +115,14 @@ static struct hbk_channel *hbk_end_channel(struct hbk_client *client,
 /* Returns the new end's id. */
 int hbk_end_open(struct hbk_context *ctx, struct hbuf_ioc_end_open *args)
 {
+	bool fast = args->config.flags & HBUF_CHANF_FAST;
 	struct hbk_budget *budget = &ctx->pool->budget;
 	struct hbk_client *client = ctx->client;
 	struct hbk_channel *channel;
 	struct hbk_end *end;
 	int ret;
 
+	args->config.flags &= ~HBUF_CHANF_FAST;
 	ret = hbk_end_check(client, args);
 	if (ret)
 		return ret;
@@ -135,6 +137,8 @@ int hbk_end_open(struct hbk_context *ctx, struct hbuf_ioc_end_open *args)
 	end->id = ret;
 	INIT_LIST_HEAD(&end->waits.sleepers);
 	ret = hbk_end_join(ctx, channel, end, args);
+	if (!ret && fast)
+		hbk_channel_make_fast(channel, client);
 	if (!ret)
 		return end->id;
 
@@ -190,13 +194,9 @@ static void hbk_end_wake(struct hbk_end *end)
 		hbk_wake_one(hbk_end_waitq(end));
 }
 
-int hbk_end_close(struct hbk_context *ctx, u32 id, bool clean)
+void hbk_end_close(struct hbk_context *ctx, struct hbk_end *end, bool clean)
 {
-	struct hbk_end *end = hbk_id_find(&ctx->client->ends, id);
-
-	if (!end)
-		return -EBADF;
-	hbk_id_free(&ctx->pool->budget, &ctx->client->ends, id);
+	hbk_id_free(&ctx->pool->budget, &ctx->client->ends, end->id);
 	hbk_end_wake(end);
 	if (!hbk_end_removed(end)) {
 		if (end->consumer)
@@ -211,7 +211,6 @@ int hbk_end_close(struct hbk_context *ctx, u32 id, bool clean)
 	else
 		hbk_channel_put(end->channel);
 	hbk_record_free(&ctx->pool->budget, end, sizeof(*end));
-	return 0;
 }
 
 /* @stat is zeroed, but for its size and id. */

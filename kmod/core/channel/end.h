@@ -22,6 +22,7 @@ struct hbk_end_desc {
  * @channel: a sender has a reference to it, and a receiver's queue has
  * @consumer: for a receiver
  * @desc: its descriptor, if one was asked for
+ * @party: its place in the lane that it has joined, which may have ended; or NULL
  * @waits: the threads that wait on it
  * @id: its client's name for it
  * @flags: HBUF_END_*
@@ -33,6 +34,7 @@ struct hbk_end {
 	struct hbk_channel *channel;
 	struct hbk_consumer *consumer;
 	struct hbk_end_desc *desc;
+	struct hbk_party *party;
 	struct hbk_wait_group waits;
 	u32 id;
 	u32 flags;
@@ -62,8 +64,9 @@ static inline struct hbk_waitq *hbk_end_waitq(struct hbk_end *end)
 	return end->consumer ? &end->consumer->queue->readable : &end->channel->room;
 }
 
+/* These three expect the channel to have no lane. */
 int hbk_end_open(struct hbk_context *ctx, struct hbuf_ioc_end_open *args);
-int hbk_end_close(struct hbk_context *ctx, u32 id, bool clean);
+void hbk_end_close(struct hbk_context *ctx, struct hbk_end *end, bool clean);
 int hbk_end_stat(struct hbk_client *client, struct hbuf_ioc_end_stat *stat);
 
 #endif

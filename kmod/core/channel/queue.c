@@ -107,6 +107,8 @@ void hbk_queue_update_map(struct hbk_queue *queue)
 	state = hbk_stream_over(channel) ? HBUF_QUEUE_OVER : HBUF_QUEUE_FLOWING;
 	if (channel->pool->channels.key_removed && !channel->senders)
 		state = HBUF_QUEUE_GONE;
+	else if (queue->party)
+		state = HBUF_QUEUE_IN_LANE;
 	WRITE_ONCE(queue->map->count, min_t(u64, queue->count, U32_MAX));
 	/* A spinner that sees the end of the stream must see the messages before it. */
 	smp_store_release(&queue->map->state, state);

@@ -17,6 +17,7 @@ struct hbk_channel;
  * @flushers: senders that wait for a message to leave, with its number as their key
  * @region: for receivers that spin, once one has asked
  * @map: its memory
+ * @party: its receiver, while the channel has a lane
  * @depth: in force
  * @retries: in force; 0 for no redelivery
  * @blocks: in force: when it is full, senders wait
@@ -44,6 +45,7 @@ struct hbk_queue {
 	struct hbk_waitq flushers;
 	struct hbk_region *region;
 	struct hbuf_queue_map *map;
+	struct hbk_party *party;
 	u32 depth;
 	u32 retries;
 	bool blocks;

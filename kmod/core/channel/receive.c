@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /* What a receiving end can do. */
 #include "core/buffer/copyout.h"
+#include "core/channel/lane.h"
 #include "core/channel/transfer.h"
 
 /* Messages copied to an iov_iter at a time, from the stack. */
@@ -29,9 +30,10 @@ int hbk_receiver_poll(struct hbk_end *end)
 static void hbk_pass_message_on(struct hbk_client *client, u32 id)
 {
 	struct hbk_end *end = hbk_end_find(client, id, HBUF_END_RECV);
+	struct hbk_queue *queue = IS_ERR(end) ? NULL : end->consumer->queue;
 
-	if (!IS_ERR(end) && end->consumer->queue->count)
-		hbk_wake_one(&end->consumer->queue->readable);
+	if (queue && (queue->count || (queue->party && hbk_lane_has_message(queue->party))))
+		hbk_wake_one(&queue->readable);
 }
 
 /* How many of the queue's messages, up to @most, the consumer's limits let it have. */
@@ -117,9 +119,21 @@ static int hbk_fault_in_message(struct hbk_pool *pool, struct hbuf_message __use
 	return hbk_fault_in(pool, &iter, sizeof(*to));
 }
 
+/* For a fast channel. Returns whether the caller must turn to the lane, or have it settled. */
+static bool hbk_receive_in_lane(struct hbk_end *end, bool uses_lanes)
+{
+	struct hbk_queue *queue = end->consumer->queue;
+	struct hbk_party *party = queue->party;
+
+	end->consumer->avoids_lanes = !uses_lanes;
+	if (!party)
+		return false;
+	return !uses_lanes || (!queue->count && (!party->joined || hbk_lane_has_message(party)));
+}
+
 /* Receives up to @most messages, one at least, into @iter or else into @array. */
 static int __hbk_receive(struct hbk_context *ctx, u32 id, struct iov_iter *iter,
-			 struct hbuf_message __user *array, u32 most)
+			 struct hbuf_message __user *array, u32 most, bool uses_lanes)
 {
 	int done = 0, ret = 0;
 
@@ -130,6 +144,12 @@ static int __hbk_receive(struct hbk_context *ctx, u32 id, struct iov_iter *iter,
 
 		if (IS_ERR(end))
 			return done ?: PTR_ERR(end);
+		if (unlikely(hbk_is_fast(end->channel)) && hbk_receive_in_lane(end, uses_lanes)) {
+			/* A poller may take a short batch to mean that there is no more. */
+			if (done)
+				hbk_wake_all(&end->consumer->queue->readable);
+			return done ?: -EINPROGRESS;
+		}
 		queue = end->consumer->queue;
 
 		if (unlikely(!queue->count)) {
@@ -172,11 +192,31 @@ int hbk_receive(struct hbk_context *ctx, u32 id, struct iov_iter *to)
 {
 	u32 most = min_t(size_t, iov_iter_count(to) / sizeof(struct hbuf_message), HBUF_MAX_BATCH);
 
-	return __hbk_receive(ctx, id, to, NULL, most);
+	return __hbk_receive(ctx, id, to, NULL, most, false);
+}
+
+/* Tells a lane's receiver what is left of its older messages, and where to go on. */
+static noinline int hbk_received_before_lane(struct hbk_context *ctx, struct hbuf_op *op, int ret)
+{
+	struct hbk_end *end = hbk_end_find(ctx->client, op->id, HBUF_END_RECV);
+	struct hbk_party *party = IS_ERR(end) ? NULL : end->consumer->queue->party;
+
+	if (!party)
+		return ret;
+	hbk_lane_update_orders(party);
+	if (end->desc && ret > 0)
+		hbk_lane_notify(party);
+	op->index = ret > 0 && (op->flags & HBUF_OPF_LANE);
+	return ret;
 }
 
 int hbk_op_recv(struct hbk_context *ctx, struct hbuf_op *op)
 {
-	return hbk_check_array(op, sizeof(struct hbuf_message)) ?:
-	       __hbk_receive(ctx, op->id, NULL, u64_to_user_ptr(op->value), op->len);
+	int ret = hbk_check_array(op, sizeof(struct hbuf_message)) ?:
+		  __hbk_receive(ctx, op->id, NULL, u64_to_user_ptr(op->value), op->len,
+				op->flags & HBUF_OPF_LANE);
+
+	if (likely(list_empty(&ctx->pool->lanes.running)))
+		return ret;
+	return hbk_received_before_lane(ctx, op, ret);
 }

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /* What a sending end can do: send, flush, and wait for receivers. */
 #include "core/base/trace.h"
+#include "core/channel/lane.h"
 #include "core/channel/transfer.h"
 
 #define HBK_SEND_KEEPS	(HBUF_OPF_KEEP | HBUF_OPF_LEND)
@@ -115,13 +116,35 @@ static int hbk_enqueue(struct hbk_context *ctx, struct hbk_end *end, struct hbk_
 	return 0;
 }
 
+/*
+ * For a fast channel. Returns -EINPROGRESS if the caller must turn to the lane or have it
+ * settled, -EAGAIN if the lane has no room, and 0 if there is none.
+ */
+static int hbk_send_in_lane(struct hbk_context *ctx, struct hbk_end *end,
+			    const struct hbuf_message *message)
+{
+	bool uses_lanes = !message->handle && message->flags == HBUF_OPF_LANE;
+	struct hbk_lane *lane = end->channel->lane;
+
+	if (!lane)
+		return uses_lanes && hbk_lane_try_start(ctx, end) ? -EINPROGRESS : 0;
+	return !uses_lanes || !lane->parties[0].joined || hbk_lane_has_room(lane) ? -EINPROGRESS :
+										    -EAGAIN;
+}
+
 /* Returns -EAGAIN if a queue has no room. */
 static int hbk_try_send(struct hbk_context *ctx, struct hbk_end *end, struct hbuf_message *message)
 {
 	struct hbk_ref *ref;
-	struct hbk_buf *buf = hbk_message_buf(ctx->client, message, &ref);
+	struct hbk_buf *buf;
 	int ret;
 
+	if (unlikely(hbk_is_fast(end->channel))) {
+		ret = hbk_send_in_lane(ctx, end, message);
+		if (ret)
+			return ret;
+	}
+	buf = hbk_message_buf(ctx->client, message, &ref);
 	if (IS_ERR(buf))
 		return PTR_ERR(buf);
 	ret = __hbk_sender_poll(end);
@@ -137,14 +160,12 @@ static void hbk_pass_room_on(struct hbk_client *client, u32 id)
 		hbk_wake_one(&end->channel->room);
 }
 
-/* On success, sets the message's handle. On failure the sender still has the buffer. */
-int hbk_send(struct hbk_context *ctx, u32 id, struct hbuf_message *message)
+/* The message's flags are an operation's, which have been checked. */
+static int __hbk_send(struct hbk_context *ctx, u32 id, struct hbuf_message *message)
 {
 	bool waited = false;
 	int ret;
 
-	if ((message->flags & ~HBK_SEND_KEEPS) || message->reserved)
-		return -EINVAL;
 	do {
 		struct hbk_end *end = hbk_end_find(ctx->client, id, HBUF_END_SEND);
 
@@ -160,6 +181,14 @@ int hbk_send(struct hbk_context *ctx, u32 id, struct hbuf_message *message)
 	return ret;
 }
 
+/* On success, sets the message's handle. On failure the sender still has the buffer. */
+int hbk_send(struct hbk_context *ctx, u32 id, struct hbuf_message *message)
+{
+	if ((message->flags & ~HBK_SEND_KEEPS) || message->reserved)
+		return -EINVAL;
+	return __hbk_send(ctx, id, message);
+}
+
 int hbk_op_send(struct hbk_context *ctx, struct hbuf_op *op)
 {
 	struct hbuf_message message = {
@@ -167,9 +196,9 @@ int hbk_op_send(struct hbk_context *ctx, struct hbuf_op *op)
 		.offset = op->offset,
 		.tag = op->value,
 		.len = min_t(u64, op->len, U32_MAX),
-		.flags = op->flags & HBK_SEND_KEEPS,
+		.flags = op->flags,
 	};
-	int ret = hbk_send(ctx, op->id, &message);
+	int ret = __hbk_send(ctx, op->id, &message);
 
 	op->handle = message.handle;
 	return ret;
@@ -192,7 +221,7 @@ static struct hbk_queue *hbk_unflushed_queue(const struct hbk_end *end)
 			return ERR_PTR(-EIDRM);
 		first = first ?: queue;
 	}
-	return first;
+	return first || !end->channel->lane ? first : hbk_lane_unflushed(end->channel->lane);
 }
 
 int hbk_op_flush(struct hbk_context *ctx, struct hbuf_op *op)

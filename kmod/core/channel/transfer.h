@@ -16,6 +16,7 @@ struct iov_iter;
 int hbk_sender_poll(struct hbk_end *end);
 int hbk_receiver_poll(struct hbk_end *end);
 
+/* These fail with -EINPROGRESS where the channel's lane has to be used, or settled. */
 int hbk_send(struct hbk_context *ctx, u32 id, struct hbuf_message *message);
 int hbk_receive(struct hbk_context *ctx, u32 id, struct iov_iter *to);
 

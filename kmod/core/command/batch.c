@@ -6,8 +6,10 @@
 
 #include "core/buffer/cache.h"
 #include "core/buffer/copyout.h"
+#include "core/channel/lane.h"
 #include "core/channel/transfer.h"
 #include "core/command/command.h"
+#include "core/command/lanes.h"
 #include "core/command/ops.h"
 #include "core/command/release.h"
 #include "core/table/table.h"
@@ -45,7 +47,7 @@ static int hbk_op_put(struct hbk_context *ctx, struct hbuf_op *op)
 	struct hbk_ref *ref = hbk_ref_find(ctx->client, op->handle);
 
 	if (IS_ERR(ref))
-		return PTR_ERR(ref);
+		return hbk_dispute_end(ctx, op->handle) ? 0 : PTR_ERR(ref);
 	hbk_ref_put(ctx, ref);
 	return 0;
 }
@@ -73,9 +75,9 @@ static const struct hbk_op_def hbk_op_defs[] = {
 	[HBUF_OP_TAKE] = { hbk_op_take, IN_HANDLE, .writer = true },
 	[HBUF_OP_SEND] = {
 		hbk_op_send, IN_ID | IN_HANDLE | IN_OFFSET | IN_LEN | IN_VALUE,
-		HBUF_OPF_KEEP | HBUF_OPF_LEND, .quiet = true
+		HBUF_OPF_KEEP | HBUF_OPF_LEND | HBUF_OPF_LANE, .quiet = true
 	},
-	[HBUF_OP_RECV] = { hbk_op_recv, IN_ID | IN_LEN | IN_VALUE },
+	[HBUF_OP_RECV] = { hbk_op_recv, IN_ID | IN_LEN | IN_VALUE, HBUF_OPF_LANE },
 	[HBUF_OP_FLUSH] = { hbk_op_flush, IN_ID },
 	[HBUF_OP_NOTICES] = { hbk_op_events, IN_LEN | IN_VALUE, HBUF_OPF_OWN },
 	[HBUF_OP_TABLE_INSERT] = {
@@ -97,6 +99,11 @@ static const struct hbk_op_def hbk_op_defs[] = {
 	[HBUF_OP_ATTR_GET] = { hbk_op_attr, IN_ENTRY, HBUF_OPF_NEXT },
 	[HBUF_OP_ATTR_DELETE] = { hbk_op_attr, IN_ENTRY, .writer = true },
 	[HBUF_OP_RECEIVERS] = { hbk_op_receivers, IN_ID | IN_LEN },
+	[HBUF_OP_SETTLE] = { hbk_op_settle, IN_HANDLE, .quiet = true },
+	[HBUF_OP_LANE_JOIN] = { hbk_op_lane_join, IN_ID },
+	[HBUF_OP_LANE_BIND] = { hbk_op_lane_bind, IN_ID | IN_OFFSET, .writer = true },
+	[HBUF_OP_LANE_REPORT] = { hbk_op_lane_report, IN_ENTRY, HBUF_OPF_NOTIFY, .quiet = true },
+	[HBUF_OP_LANE_LEAVE] = { hbk_op_lane_leave, IN_ID, .quiet = true },
 };
 
 /* Not zero if @op has a flag or a field that @def does not take. */
@@ -141,6 +148,23 @@ static int hbk_run_op(struct hbk_context *ctx, struct hbuf_op *op)
 	if (op->code >= ARRAY_SIZE(hbk_op_defs))
 		return -EOPNOTSUPP;
 	return hbk_run_as(array_index_nospec(op->code, ARRAY_SIZE(hbk_op_defs)), ctx, op);
+}
+
+/* For an operation that has failed. Settles the lanes that were the cause, and runs it again. */
+static noinline int hbk_retry_op(struct hbk_context *ctx, struct hbuf_op *op)
+{
+	bool fills = op->code == HBUF_OP_TABLE_INSERT || op->code == HBUF_OP_TABLE_SET;
+	int ret = op->result;
+
+	while (!(ret == -EINPROGRESS && (op->flags & HBUF_OPF_LANE))) {
+		/* The deletions that settling causes are not this operation's. */
+		ctx->own_events = false;
+		if (!hbk_settle_for_retry(ctx, ret, op->id, fills ? op->value : op->handle))
+			break;
+		ret = hbk_run_op(ctx, op);
+		hbk_free_released(ctx);
+	}
+	return ret;
 }
 
 /* An operation as it is copied. */
@@ -225,6 +249,11 @@ static int hbk_run_chunk(struct hbk_client *client, union hbk_op_words *ops,
 		hbk_free_released(&ctx);
 		if (likely(op->result >= 0))
 			continue;
+		if (!list_empty(&ctx.pool->lanes.running)) {
+			op->result = hbk_retry_op(&ctx, op);
+			if (op->result >= 0)
+				continue;
+		}
 		if (op->result == -ERESTARTSYS) {
 			ret = -ERESTARTSYS;
 			break;

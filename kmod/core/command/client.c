@@ -5,8 +5,10 @@
 #include "core/base/trace.h"
 #include "core/buffer/attr.h"
 #include "core/buffer/cache.h"
+#include "core/channel/lane.h"
 #include "core/command/command.h"
 #include "core/command/interrupt.h"
+#include "core/command/lanes.h"
 #include "core/command/release.h"
 #include "core/table/table.h"
 
@@ -33,6 +35,7 @@ static struct hbk_client *hbk_client_alloc(struct hbk_pool *pool, bool writable)
 	INIT_LIST_HEAD(&client->events.own_deletions);
 	INIT_LIST_HEAD(&client->events.other_deletions);
 	INIT_LIST_HEAD(&client->waits.sleepers);
+	INIT_LIST_HEAD(&client->lanes.disputes);
 	hbk_ids_init(&client->ends);
 	hbk_ids_init(&client->caches);
 	return client;
@@ -79,6 +82,22 @@ put:
 	return ERR_PTR(ret);
 }
 
+/* A child of fork() inherits its parent's library and mappings, and so what it knows of lanes. */
+struct hbk_client *hbk_client_clone(struct hbk_client *parent, bool rdonly)
+{
+	struct hbk_client *client = hbk_client_create(parent->pool, parent->writable && !rdonly);
+	struct hbk_context ctx;
+
+	if (IS_ERR(client))
+		return client;
+	hbk_context_lock(&ctx, client->pool, client, 0);
+	client->lanes.known = parent->lanes.known;
+	if (parent->lanes.unaware)
+		hbk_lanes_exclude(&ctx);
+	hbk_context_unlock(&ctx);
+	return client;
+}
+
 void hbk_client_shut_down(struct hbk_client *client)
 {
 	hbk_lock(client->pool);
@@ -98,6 +117,10 @@ static void hbk_client_unhold_and_unlock(struct hbk_context *ctx)
 
 	while (!list_empty(&client->refs.list)) {
 		hbk_ref_drop(ctx, list_first_entry(&client->refs.list, struct hbk_ref, link));
+		hbk_step(ctx);
+	}
+	while (!list_empty(&client->lanes.disputes)) {
+		hbk_dispute_end_first(ctx);
 		hbk_step(ctx);
 	}
 	while (!hlist_empty(&client->private.list)) {
@@ -124,7 +147,7 @@ static void hbk_client_leave(struct hbk_context *ctx)
 	hbk_for_each_id(&client->ends, id, end) {
 		/* Each may have as many queues to look at. */
 		ctx->steps += hbk_nr_subscribed(end->channel);
-		hbk_end_close(ctx, id, false);
+		hbk_leave_and_close(ctx, id, false);
 		hbk_step(ctx);
 	}
 	hbk_redeliver_all(ctx);
@@ -148,6 +171,7 @@ void hbk_client_close(struct hbk_client *client)
 	trace_hbuf_client_close(client);
 	pool->clients.nr_live--;
 	pool->clients.nr_dead++;
+	pool->lanes.nr_unaware -= client->lanes.unaware;
 	list_del_init(&client->events.space_link);
 	/* The host may free its watch before this struct. */
 	while (!list_empty(&client->events.waitq.watches))

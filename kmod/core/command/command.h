@@ -34,6 +34,7 @@ struct hbk_hold {
 
 /* client.c */
 struct hbk_client *hbk_client_create(struct hbk_pool *pool, bool writable);
+struct hbk_client *hbk_client_clone(struct hbk_client *parent, bool rdonly);
 void hbk_client_shut_down(struct hbk_client *client);
 void hbk_client_close(struct hbk_client *client);
 struct hbk_hold *hbk_hold_create(struct hbk_client *client);
@@ -59,7 +60,7 @@ bool hbk_client_poll(struct hbk_client *client, struct hbk_watch *watch, bool *s
 
 /* descriptor.c. For these the client's struct is enough. */
 int hbk_map_region(struct hbk_client *client, u64 kind, u32 id,
-		   int (*map)(struct hbk_region *region, void *arg), void *arg);
+		   int (*map)(struct hbk_region *region, bool writable, void *arg), void *arg);
 int hbk_desc_attach(struct hbk_client *client, struct hbk_end_desc *desc, u32 id);
 void hbk_desc_close(struct hbk_client *client, struct hbk_end_desc *desc);
 int hbk_desc_poll(struct hbk_client *client, struct hbk_end_desc *desc, u32 *direction);

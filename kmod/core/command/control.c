@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /* The ioctls that need no descriptor, and so are the same in every host. */
+#include <linux/hbuf_lane.h>
 #include <linux/nospec.h>
 #include <linux/sched/signal.h>
 #include <linux/uaccess.h>
@@ -9,6 +10,7 @@
 #include "core/command/command.h"
 #include "core/command/inspect.h"
 #include "core/command/interrupt.h"
+#include "core/command/lanes.h"
 #include "core/command/ops.h"
 #include "core/command/release.h"
 #include "core/command/resize.h"
@@ -70,6 +72,14 @@ static int hbk_ioc_shutdown(struct hbk_context *ctx, union hbk_args *args)
 	return 0;
 }
 
+static int hbk_ioc_lanes(struct hbk_context *ctx, union hbk_args *args)
+{
+	if (args->object.value != HBUF_LANE_VERSION)
+		return -EOPNOTSUPP;
+	ctx->client->lanes.known = true;
+	return 0;
+}
+
 /* The id in a struct hbuf_ioc_object. One too wide for an id names nothing. */
 static u32 hbk_object_id(const union hbk_args *args)
 {
@@ -83,6 +93,7 @@ static int hbk_ioc_cache_close(struct hbk_context *ctx, union hbk_args *args)
 
 static int hbk_ioc_end_open(struct hbk_context *ctx, union hbk_args *args)
 {
+	hbk_settle_named(ctx, args->end_open.name);
 	return hbk_end_open(ctx, &args->end_open);
 }
 
@@ -90,7 +101,7 @@ static int hbk_ioc_end_close(struct hbk_context *ctx, union hbk_args *args)
 {
 	if (args->object.flags & ~HBUF_CLOSEF_ABORT)
 		return -EINVAL;
-	return hbk_end_close(ctx, hbk_object_id(args), !args->object.flags);
+	return hbk_leave_and_close(ctx, hbk_object_id(args), !args->object.flags);
 }
 
 static int hbk_ioc_interrupt(struct hbk_context *ctx, union hbk_args *args)
@@ -102,11 +113,13 @@ static int hbk_ioc_interrupt(struct hbk_context *ctx, union hbk_args *args)
 
 static int hbk_ioc_end_stat(struct hbk_context *ctx, union hbk_args *args)
 {
+	hbk_settle_end(ctx, args->end_stat.id);
 	return hbk_end_stat(ctx->client, &args->end_stat);
 }
 
 static int hbk_ioc_chan_unlink(struct hbk_context *ctx, union hbk_args *args)
 {
+	hbk_settle_named(ctx, args->chan_unlink.name);
 	return hbk_channel_unlink(ctx, &args->chan_unlink);
 }
 
@@ -197,6 +210,7 @@ static const struct hbk_ioc_def hbk_ioc_defs[] = {
 	IOC(HBUF_IOC_INTERRUPT, hbk_ioc_interrupt, hbuf_ioc_object, value, 0),
 	IOC(HBUF_IOC_END_STAT, hbk_ioc_end_stat, hbuf_ioc_end_stat, config, IOC_QUERY),
 	IOC_OBJECT(HBUF_IOC_SHUTDOWN, hbk_ioc_shutdown, 0),
+	IOC_OBJECT(HBUF_IOC_LANES, hbk_ioc_lanes, 0),
 	IOC_NAMED(HBUF_IOC_TABLE_OPEN, hbk_ioc_table_open, 0),
 	IOC_NAMED(HBUF_IOC_TABLE_UNLINK, hbk_ioc_table_unlink,
 		  IOC_WRITER | IOC_NO_FLAGS | IOC_OWN_EVENTS),

@@ -1,12 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /* What a host needs for the descriptors of ends, and for mappings. */
 #include "core/buffer/cache.h"
+#include "core/channel/lane.h"
 #include "core/channel/transfer.h"
 #include "core/command/command.h"
+#include "core/command/lanes.h"
 #include "core/command/release.h"
 #include "core/table/table.h"
 
-static struct hbk_region *hbk_find_region(struct hbk_client *client, u64 kind, u32 id)
+static struct hbk_region *hbk_find_region(struct hbk_client *client, u64 kind, u32 id,
+					  bool *writable)
 {
 	struct hbk_cache *cache;
 	struct hbk_slots *slots;
@@ -20,10 +23,13 @@ static struct hbk_region *hbk_find_region(struct hbk_client *client, u64 kind, u
 		return slots ? slots->region : ERR_PTR(-EIDRM);
 	case HBUF_MMAP_CACHE:
 		cache = hbk_cache_find(client, id);
+		*writable = true;
 		return cache ? cache->region : ERR_PTR(-EBADF);
 	case HBUF_MMAP_QUEUE:
 		end = hbk_end_find(client, id, HBUF_END_RECV);
 		return IS_ERR(end) ? ERR_CAST(end) : hbk_queue_region(end->consumer->queue, client);
+	case HBUF_MMAP_LANE ... HBUF_MMAP_LANE_PARTY(HBUF_LANE_PARTIES - 1):
+		return hbk_lane_region(client, id, kind, writable);
 	default:
 		return ERR_PTR(-EINVAL);
 	}
@@ -34,15 +40,19 @@ static struct hbk_region *hbk_find_region(struct hbk_client *client, u64 kind, u
  * That lock thus nests inside mmap_lock, which is why nothing may fault under it.
  */
 int hbk_map_region(struct hbk_client *client, u64 kind, u32 id,
-		   int (*map)(struct hbk_region *region, void *arg), void *arg)
+		   int (*map)(struct hbk_region *region, bool writable, void *arg), void *arg)
 {
 	struct hbk_region *region;
+	struct hbk_context ctx;
+	bool writable = false;
 	int ret;
 
-	hbk_lock(client->pool);
-	region = hbk_find_region(client, kind, id);
-	ret = PTR_ERR_OR_ZERO(region) ?: map(region, arg);
-	hbk_unlock(client->pool);
+	hbk_context_lock(&ctx, client->pool, client, 0);
+	if (kind == HBUF_MMAP_TABLE && !id && !client->lanes.known)
+		hbk_lanes_exclude(&ctx);
+	region = hbk_find_region(client, kind, id, &writable);
+	ret = PTR_ERR_OR_ZERO(region) ?: map(region, writable, arg);
+	hbk_context_unlock(&ctx);
 	return ret;
 }
 
@@ -75,13 +85,19 @@ void hbk_desc_close(struct hbk_client *client, struct hbk_end_desc *desc)
 	}
 	/* The client may die, and leave the pool no user, while the messages are released. */
 	client->pool->users++;
-	hbk_end_close(&ctx, desc->id, false);
+	hbk_leave_and_close(&ctx, desc->id, false);
 	hbk_pool_unuse_and_unlock(&ctx);
 }
 
 static int hbk_end_poll(struct hbk_end *end)
 {
-	return end->consumer ? hbk_receiver_poll(end) : hbk_sender_poll(end);
+	struct hbk_lane *lane = end->channel->lane;
+	struct hbk_queue *queue;
+
+	if (!end->consumer)
+		return !lane ? hbk_sender_poll(end) : hbk_lane_has_room(lane) ? HBK_READY : -EAGAIN;
+	queue = end->consumer->queue;
+	return lane && hbk_lane_has_message(queue->party) ? HBK_READY : hbk_receiver_poll(end);
 }
 
 /*
@@ -125,7 +141,9 @@ int hbk_desc_read(struct hbk_client *client, struct hbk_end_desc *desc, struct i
 	int ret;
 
 	hbk_context_lock(&ctx, client->pool, client, deadline);
-	ret = hbk_receive(&ctx, desc->id, to);
+	do {
+		ret = hbk_receive(&ctx, desc->id, to);
+	} while (hbk_settle_for_retry(&ctx, ret, desc->id, 0));
 	hbk_context_unlock(&ctx);
 	return ret;
 }
@@ -137,7 +155,9 @@ int hbk_desc_write(struct hbk_client *client, struct hbk_end_desc *desc,
 	int ret;
 
 	hbk_context_lock(&ctx, client->pool, client, deadline);
-	ret = hbk_send(&ctx, desc->id, message);
+	do {
+		ret = hbk_send(&ctx, desc->id, message);
+	} while (hbk_settle_for_retry(&ctx, ret, desc->id, message->handle));
 	hbk_context_unlock(&ctx);
 	return ret;
 }

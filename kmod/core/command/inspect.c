@@ -10,7 +10,9 @@
 
 #include "core/buffer/cache.h"
 #include "core/command/inspect.h"
+#include "core/command/lanes.h"
 #include "core/command/lifetime.h"
+#include "core/command/release.h"
 #include "core/table/table.h"
 
 /* The lock is dropped once this many bytes are staged, or list items and entries looked at. */
@@ -310,6 +312,10 @@ static int hbk_report_tables(struct hbk_report *report)
 
 static int hbk_report_all(struct hbk_report *report, const char *path)
 {
+	struct hbk_context ctx;
+
+	hbk_context_init(&ctx, report->pool, NULL, 0);
+	hbk_settle_all(&ctx, NULL);
 	if (!report->pool->users)
 		return -ENOENT;
 	hbk_describe_pool(report->pool, hbk_report_add(report, HBUF_RECORD_POOL,
@@ -356,28 +362,32 @@ void hbk_inspect_client(struct hbk_client *client, struct hbuf_client_record *re
 			struct hbuf_pool_record *pool_record)
 {
 	static const struct hbk_cached none;
+	struct hbk_context ctx;
 
-	hbk_lock(client->pool);
+	hbk_context_lock(&ctx, client->pool, client, 0);
+	hbk_settle_all(&ctx, NULL);
 	hbk_describe_client(client, &none, record);
 	if (pool_record)
 		hbk_describe_pool(client->pool, pool_record);
-	hbk_unlock(client->pool);
+	hbk_context_unlock(&ctx);
 }
 
 /* Returns HBUF_END_SEND, which leaves @queue alone, HBUF_END_RECV, -EBADF or -EIDRM. */
 int hbk_inspect_end(struct hbk_client *client, const struct hbk_end_desc *desc,
 		    struct hbuf_channel_record *channel, struct hbuf_queue_record *queue)
 {
+	struct hbk_context ctx;
 	struct hbk_end *end;
 	int ret;
 
-	hbk_lock(client->pool);
+	hbk_context_lock(&ctx, client->pool, client, 0);
+	hbk_settle_end(&ctx, desc->id);
 	end = hbk_end_find(client, desc->id, HBK_END_ANY);
 	ret = PTR_ERR_OR_ZERO(end) ?: end->flags & HBK_END_ANY;
 	if (ret > 0)
 		hbk_describe_channel(end->channel, channel);
 	if (ret == HBUF_END_RECV)
 		hbk_describe_queue(end->consumer->queue, queue);
-	hbk_unlock(client->pool);
+	hbk_context_unlock(&ctx);
 	return ret;
 }

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #include "core/buffer/ref.h"
+#include "core/command/lanes.h"
 #include "core/command/lifetime.h"
 #include "core/command/pin.h"
-
-#define HBK_MAX_PINS	0xffff
+#include "core/command/release.h"
 
 static int hbk_pin_buf(struct hbk_pin *pin, struct hbk_client *client, struct hbk_buf *buf)
 {
@@ -30,6 +30,7 @@ static int hbk_pin_buf(struct hbk_pin *pin, struct hbk_client *client, struct hb
 int hbk_pin_uncounted(struct hbk_pin *pin, struct hbk_client *client, u64 handle, bool write)
 {
 	struct hbk_pool *pool = client->pool;
+	struct hbk_context ctx;
 	struct hbk_ref *ref;
 	int ret;
 
@@ -38,10 +39,11 @@ int hbk_pin_uncounted(struct hbk_pin *pin, struct hbk_client *client, u64 handle
 	ret = hbk_check_budget(pool, client->writable);
 	if (ret)
 		return ret;
-	hbk_lock(pool);
+	hbk_context_lock(&ctx, pool, client, 0);
+	hbk_settle_handle(&ctx, handle);
 	ref = hbk_ref_find(client, handle);
 	ret = IS_ERR(ref) ? PTR_ERR(ref) : hbk_pin_buf(pin, client, ref->buf);
-	hbk_unlock(pool);
+	hbk_context_unlock(&ctx);
 	return ret;
 }
 
@@ -88,8 +90,7 @@ void hbk_unpin(struct hbk_pin *pin)
 		pool->published.read_only_bytes -= pin->size;
 	pool->pins.count--;
 	pool->pins.bytes -= pin->size;
-	if (!--buf->pins && buf->state == HBK_BUF_PINNED)
-		hbk_free(pool, buf);
+	hbk_buf_unpin(pool, buf);
 	hbk_pool_unuse_and_unlock(&ctx);
 	hbk_pool_put(pool);
 }

@@ -34,6 +34,7 @@ static void hbk_pool_init_lists(struct hbk_pool *pool)
 	INIT_LIST_HEAD(&pool->caches.revoking);
 	INIT_LIST_HEAD(&pool->clients.list);
 	INIT_LIST_HEAD(&pool->channels.list);
+	INIT_LIST_HEAD(&pool->lanes.running);
 	hbk_ids_init(&pool->tables);
 	hbk_ids_init(&pool->keyvals);
 }

@@ -2,6 +2,7 @@
 #include <linux/sched/signal.h>
 
 #include "core/buffer/reclaim.h"
+#include "core/command/lanes.h"
 #include "core/command/release.h"
 #include "core/command/resize.h"
 
@@ -88,6 +89,7 @@ int hbk_pool_trim(struct hbk_client *client)
 	if (rt_mutex_lock_killable(&pool->resize_lock))
 		return -ERESTARTSYS;
 	hbk_context_lock(&ctx, pool, client, 0);
+	hbk_settle_all(&ctx, NULL);
 	hbk_caches_reclaim(&ctx, NULL, 0, 0);
 
 	for (u32 nr = heap->nr_segments; nr-- && !fatal_signal_pending(current);) {

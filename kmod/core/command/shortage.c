@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /*
- * An allocation that finds no room takes back caches, grows the pool and drops messages
- * that may be dropped, in that order. Then it waits, if it may. Waiters are served in
- * order of arrival, but see gate.h.
+ * An allocation that finds no room settles lanes, takes back caches, grows the pool and drops
+ * messages that may be dropped, in that order. Then it waits, if it may. Waiters are served in
+ * order of arrival, but see gate.h. No lane starts while there are any.
  */
 #include <linux/sched/signal.h>
 
@@ -10,6 +10,7 @@
 #include "core/buffer/reclaim.h"
 #include "core/channel/consumer.h"
 #include "core/command/gate.h"
+#include "core/command/lanes.h"
 #include "core/command/obstacle.h"
 #include "core/command/ops.h"
 #include "core/command/release.h"
@@ -146,6 +147,7 @@ static bool hbk_make_quota(struct hbk_context *ctx, u32 size, u32 own_cache)
 	struct hbk_account *account = ctx->client->account;
 	u64 cached = 0;
 
+	hbk_settle_all(ctx, account);
 	/* Once for the caller's own cache, and once for the others. */
 	for (int i = 0; i < 2 && !hbk_account_has_room(account, size); i++)
 		if (!hbk_try_caches(ctx, size, own_cache, &cached))
@@ -310,12 +312,15 @@ static void hbk_make_room(struct hbk_context *ctx, struct hbk_request *request)
 {
 	u32 size = request->shape.size;
 	int reclaims = 2, grow_error = 0;
-	bool searched = false;
+	bool searched = false, settled = false;
 	u64 cached = 0;
 
 	while (!hbk_attempt(ctx->pool, request)) {
-		/* Once for the caller's own cache, and once for the others. */
-		if (reclaims) {
+		if (!settled) {
+			hbk_settle_all(ctx, NULL);
+			settled = true;
+		} else if (reclaims) {
+			/* Once for the caller's own cache, and once for the others. */
 			reclaims = hbk_try_caches(ctx, size, request->own_cache, &cached) ?
 				   reclaims - 1 : 0;
 		} else if (!grow_error && hbk_pool_growth(ctx->pool) >= size) {
@@ -419,6 +424,7 @@ int hbk_op_alloc(struct hbk_context *ctx, struct hbuf_op *op)
 		op->len = request.shape.size;
 	} else if ((op->flags & HBUF_OPF_NOTIFY) && (ret == -ENOSPC || ret == -EDQUOT)) {
 		list_move_tail(watch, &ctx->pool->space.watchers);
+		hbk_settle_all(ctx, NULL);
 		hbk_watch_caches(ctx, request.shape.size, op->id);
 	}
 	return ret;
@@ -446,6 +452,9 @@ int hbk_op_take(struct hbk_context *ctx, struct hbuf_op *op)
 		if (IS_ERR(ref))
 			return PTR_ERR(ref);
 		buf = ref->buf;
+		/* Once it is ours, a shortage of our quota would not find its last sender's lane. */
+		if (buf->pins && buf->account != account && hbk_settle_all(ctx, buf->account))
+			continue;
 		if (buf->account == account || hbk_account_has_room(account, hbk_buf_size(buf)))
 			break;
 		if (!hbk_make_quota(ctx, hbk_buf_size(buf), 0))
@@ -470,6 +479,7 @@ int hbk_set_quota(struct hbk_context *ctx, u64 quota)
 	if (ceiling && quota > ceiling)
 		return -EDQUOT;
 	account->quota = quota ?: ceiling;
+	hbk_settle_all(ctx, account);
 	/* Or cached buffers would go on being handed out above a lower quota. */
 	hbk_caches_reclaim(ctx, ctx->client, 0, 0);
 	hbk_wake_all(&account->waiters);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /* HBUF_IOC_STAT. */
 #include "core/buffer/reclaim.h"
+#include "core/command/lanes.h"
 #include "core/command/ops.h"
 #include "core/command/resize.h"
 
@@ -19,11 +20,11 @@ int hbk_pool_stat(struct hbk_context *ctx, struct hbuf_ioc_stat *stat)
 
 	if (stat->flags & ~HBUF_STAT_RECLAIM)
 		return -EINVAL;
-	if (stat->flags & HBUF_STAT_RECLAIM) {
-		if (!client->writable)
-			return -EROFS;
+	if (stat->flags && !client->writable)
+		return -EROFS;
+	hbk_settle_all(ctx, NULL);
+	if (stat->flags & HBUF_STAT_RECLAIM)
 		hbk_caches_reclaim(ctx, NULL, 0, 0);
-	}
 	hbk_caches_count(ctx, &cached);
 
 	stat->committed = pool->heap.committed;

@@ -19,6 +19,8 @@
 #define HBK_SMALL_MAX	HBUF_MAX_SMALL_SIZE
 #define HBK_CLASSES	56
 
+#define HBK_MAX_PINS	0xffff
+
 enum hbk_buf_state {
 	HBK_BUF_FREE,
 	HBK_BUF_PRIVATE,
@@ -38,7 +40,7 @@ enum hbk_buf_state {
  * @refs: while published, its references from clients, queues and tables
  * @droppable_refs: how many of those are messages that a shortage may drop
  * @epoch: the last in which it was allocated ahead of a waiter, or 0
- * @pins: by dma-bufs and drivers
+ * @pins: by dma-bufs, drivers and lanes
  * @state: an &enum hbk_buf_state
  * @type: its allocation type
  */

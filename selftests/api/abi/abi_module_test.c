@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
-/* Pins <linux/hbuf.h>. The figures are the same for 32-bit and 64-bit programs. */
-#include <linux/hbuf.h>
+/* Pins the UAPI headers. The figures are the same for 32-bit and 64-bit programs. */
+#include <linux/hbuf_lane.h>
 
 #include "helpers/layout.h"
 #include "kselftest_harness.h"
@@ -28,6 +28,7 @@ TEST(ioctl_numbers)
 	VALUE(HBUF_IOC_CHAN_UNLINK, 0xbd11);
 	VALUE(HBUF_IOC_INSPECT, 0xbd12);
 	VALUE(HBUF_IOC_INTERRUPT, 0xbd13);
+	VALUE(HBUF_IOC_LANES, 0xbd14);
 	VALUE(HBUF_IOC_ATTACH, 0xbd40);
 	VALUE(HBUF_IOC_CLONE, 0xbd41);
 	VALUE(HBUF_IOC_END_FD, 0xbd42);
@@ -77,6 +78,7 @@ TEST(constants)
 	VALUE(HBUF_QUEUE_GONE, 0);
 	VALUE(HBUF_QUEUE_FLOWING, 1);
 	VALUE(HBUF_QUEUE_OVER, 2);
+	VALUE(HBUF_QUEUE_IN_LANE, 3);
 	VALUE(HBUF_NOTICE_SPACE, 1);
 	VALUE(HBUF_NOTICE_RETURNED, 2);
 	VALUE(HBUF_NOTICE_ATTR_GONE, 3);
@@ -104,6 +106,11 @@ TEST(constants)
 	VALUE(HBUF_OP_ATTR_GET, 20);
 	VALUE(HBUF_OP_ATTR_DELETE, 21);
 	VALUE(HBUF_OP_RECEIVERS, 22);
+	VALUE(HBUF_OP_SETTLE, 23);
+	VALUE(HBUF_OP_LANE_JOIN, 24);
+	VALUE(HBUF_OP_LANE_BIND, 25);
+	VALUE(HBUF_OP_LANE_REPORT, 26);
+	VALUE(HBUF_OP_LANE_LEAVE, 27);
 	VALUE(HBUF_OPF_KEEP, 0x1);
 	VALUE(HBUF_OPF_LEND, 0x2);
 	VALUE(HBUF_OPF_NOWAIT, 0x4);
@@ -117,6 +124,7 @@ TEST(constants)
 	VALUE(HBUF_OPF_PERSIST, 0x400);
 	VALUE(HBUF_OPF_OWN, 0x800);
 	VALUE(HBUF_OPF_COPY, 0x1000);
+	VALUE(HBUF_OPF_LANE, 0x2000);
 	VALUE(HBUF_OPS_STOP, 0x1);
 	VALUE(HBUF_MAX_PROVIDER_NAME, 16);
 	VALUE(HBUF_MEMF_NODE, 0x1);
@@ -144,6 +152,7 @@ TEST(constants)
 	VALUE(HBUF_CHANF_DROP, 0x4);
 	VALUE(HBUF_CHANF_READERS_BLOCK, 0x8);
 	VALUE(HBUF_CHANF_READERS_SEND, 0x10);
+	VALUE(HBUF_CHANF_FAST, 0x20);
 	VALUE(HBUF_QUEUEF_BLOCK, 0x1);
 	VALUE(HBUF_END_SEND, 0x1);
 	VALUE(HBUF_END_RECV, 0x2);
@@ -248,8 +257,39 @@ TEST(layouts)
 	       AT(records, 16), AT(after, 24));
 }
 
+TEST(lanes)
+{
+	VALUE(HBUF_LANE_VERSION, 1);
+	VALUE(HBUF_LANE_RING, 1024);
+	VALUE(HBUF_LANE_SLOTS, 2048);
+	VALUE(HBUF_LANE_PARTIES, 258);
+	VALUE(HBUF_LANE_LAST_POS, 0x40000000);
+	VALUE(HBUF_LANE_MAX_DROP_DEPTH, 1023);
+	VALUE(HBUF_LANE_NEVER, 0xffffffff);
+	VALUE(HBUF_MMAP_LANE, 0x100);
+	VALUE(HBUF_STACK_VOID, 0xffffffff);
+	LAYOUT(hbuf_lane_slot, 16, AT(handle, 0), AT(grain, 8), AT(size, 12));
+	LAYOUT(hbuf_lane_party, 32, AT(report_from, 0), AT(backlog, 4), AT(max_held, 8),
+	       AT(depth, 12), AT(flags, 16), AT(siblings, 20), AT(reserved, 24));
+	LAYOUT(hbuf_lane_control, 41056, AT(slots, 0), AT(first_seq, 32768), AT(id, 32776),
+	       AT(nr_parties, 32780), AT(nr_slots, 32784), AT(history, 32788), AT(last_pos, 32792),
+	       AT(restock_void, 32796), AT(parties, 32800));
+	LAYOUT(hbuf_lane_entry, 16, AT(stamp, 0), AT(slot, 2), AT(len, 4), AT(tag, 8));
+	LAYOUT(hbuf_lane_sent, 16, AT(pos, 0), AT(len, 4), AT(tag, 8));
+	LAYOUT(hbuf_lane_sender, 49296, AT(ring, 0), AT(sent, 16384), AT(head, 49152),
+	       AT(reserved1, 49156), AT(withdrawn, 49280), AT(restock_count, 49284),
+	       AT(restock_cache, 49288), AT(restock_stack, 49292));
+	LAYOUT(hbuf_lane_receiver, 16400, AT(held, 0), AT(tickets, 8192), AT(progress, 16384),
+	       AT(floor, 16392), AT(reserved, 16396));
+}
+
 TEST(packed_words)
 {
+	VALUE(HBUF_MMAP_LANE_PARTY(2), 0x103);
+	VALUE(HBUF_BOUND_LANE(0x12345678fedcba98ULL), 0x12345678);
+	VALUE(HBUF_BOUND_SLOT(0x12345678fedcba98ULL), 0xfedcba98);
+	VALUE(HBUF_LANE_CURSOR(0x12345678fedcba98ULL), 0xfedcba98);
+	VALUE(HBUF_LANE_DROPPED(0x12345678fedcba98ULL), 0x12345678);
 	VALUE(HBUF_MMAP_OFFSET(3, 0xabcdef), 0x3abcdef0000);
 	VALUE(HBUF_HANDLE_INDEX(0xfedcba987654321fULL), 0x32a190f);
 	VALUE(HBUF_SLOT_OFFSET(0x12345678fedcba98ULL), 0x3fb72ea600);

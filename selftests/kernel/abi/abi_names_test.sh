@@ -42,7 +42,7 @@ calls=$(sed -nE 's/^(\w[^(]*[ *])?(hbuf_\w+)\(.*/\2/p' "${headers[@]}")
 
 echo "TAP version 13"
 echo "1..4"
-same the_module_s_header_is_pinned "$(constants_and_structs include/uapi/linux/hbuf.h)" \
+same the_module_s_header_is_pinned "$(constants_and_structs include/uapi/linux/*.h)" \
 	"$(pinned_by selftests/api/abi/abi_module_test.c)"
 same the_library_s_header_is_pinned "$(constants_and_structs "${headers[@]}")" \
 	"$(pinned_by selftests/api/abi/abi_library_test.c)"

@@ -94,6 +94,7 @@ static const unsigned int setup_calls[] = {
 	HBUF_IOC_QUOTA,	    HBUF_IOC_CACHE_OPEN, HBUF_IOC_CACHE_CLOSE, HBUF_IOC_END_OPEN,
 	HBUF_IOC_END_CLOSE, HBUF_IOC_END_STAT,	 HBUF_IOC_ATTACH,      HBUF_IOC_CLONE,
 	HBUF_IOC_END_FD,    HBUF_IOC_HOLD,	 HBUF_IOC_INTERRUPT,   HBUF_IOC_WEAK_FD,
+	HBUF_IOC_LANES,
 };
 
 TEST_F(abi, every_setup_call_checks_its_size_flags_and_address)

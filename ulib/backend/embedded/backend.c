@@ -19,13 +19,13 @@ static int embedded_call(struct hbl_link *link, unsigned int cmd, void *args)
 	return ret == -ERESTARTSYS ? -EINTR : ret;
 }
 
-static int map_region(struct hbk_region *region, void *map)
+static int map_region(struct hbk_region *region, bool writable, void *map)
 {
 	*(void **)map = hbs_region_map(region);
 	return 0;
 }
 
-static int embedded_map(struct hbl_link *link, enum hbuf_mmap_kind kind, u32 id, uint64_t size,
+static int embedded_map(struct hbl_link *link, unsigned int kind, u32 id, uint64_t size,
 			bool writable, void **map)
 {
 	if (kind != HBUF_MMAP_DATA)
@@ -34,7 +34,7 @@ static int embedded_map(struct hbl_link *link, enum hbuf_mmap_kind kind, u32 id,
 	return 0;
 }
 
-static void embedded_unmap(enum hbuf_mmap_kind kind, void *map, uint64_t size)
+static void embedded_unmap(unsigned int kind, void *map, uint64_t size)
 {
 	if (kind != HBUF_MMAP_DATA)
 		hbs_region_unmap(map);
@@ -50,9 +50,7 @@ static int embedded_link(struct hbl_link *link, struct hbk_client *client)
 
 static int embedded_clone(struct hbl_link *link, bool rdonly, struct hbl_link *copy)
 {
-	struct hbk_client *client = link->client;
-
-	return embedded_link(copy, hbk_client_create(client->pool, client->writable && !rdonly));
+	return embedded_link(copy, hbk_client_clone(link->client, rdonly));
 }
 
 static void embedded_close(struct hbl_link *link)

@@ -21,7 +21,7 @@ static int kernel_call(struct hbl_link *link, unsigned int cmd, void *args)
 	return hbl_ioctl(link->fd, cmd, args);
 }
 
-static int kernel_map(struct hbl_link *link, enum hbuf_mmap_kind kind, uint32_t id, uint64_t size,
+static int kernel_map(struct hbl_link *link, unsigned int kind, uint32_t id, uint64_t size,
 		      bool writable, void **map)
 {
 	void *place = NULL, *mapped;
@@ -47,7 +47,7 @@ static int kernel_map(struct hbl_link *link, enum hbuf_mmap_kind kind, uint32_t 
 	return ret == -ENOMEM ? hbl_address_error(size) : ret;
 }
 
-static void kernel_unmap(enum hbuf_mmap_kind kind, void *map, uint64_t size)
+static void kernel_unmap(unsigned int kind, void *map, uint64_t size)
 {
 	munmap(map, size);
 }

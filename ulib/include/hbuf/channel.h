@@ -27,6 +27,10 @@
  * has gone, a send fails with -EPIPE, unless a named queue waits for one to return. A
  * queue that drops and was made by a read-only client does not count.
  *
+ * With HBUF_CHAN_FAST, messages pass with no system call while the channel has one sender
+ * and each queue one receiver. Only the speed differs. Any end may give this flag, which
+ * is left out when parameters are compared, and on its own suits any.
+ *
  * If the key file is removed or replaced, no new process can find this pool by its
  * path. A call that would wait for a sender or receiver to come then fails with -EIDRM.
  */
@@ -35,6 +39,7 @@
 #define HBUF_CHAN_DROP (1U << 2)      /* every queue drops its oldest rather than block a sender */
 #define HBUF_CHAN_READERS_BLOCK (1U << 3) /* read-only subscribers may block a sender too */
 #define HBUF_CHAN_READERS_SEND (1U << 4)  /* read-only clients may forward to this channel */
+#define HBUF_CHAN_FAST (1U << 5) /* make no system calls where the channel's shape allows */
 
 #define HBUF_BATCH_MAX 2048 /* the most messages, or operations, in one call; then -EMLINK */
 

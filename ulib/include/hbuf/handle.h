@@ -31,6 +31,9 @@ int hbuf_publish(struct hbuf_pool *pool, void *buf, size_t len, hbuf_handle *han
  *	someone keeps one.
  * @data: out, or NULL
  * @len: out, or NULL
+ *
+ * The exception is a message of a fast channel, for which a client that does not hold it
+ * has to ask the kernel.
  */
 HBUF_HOT int hbuf_lookup(const struct hbuf_pool *pool, hbuf_handle handle, void **data,
 			 size_t *len);

@@ -63,6 +63,8 @@ static inline bool hbs_fails(void)
 
 #define READ_ONCE(x) __atomic_load_n(&(x), __ATOMIC_RELAXED)
 #define WRITE_ONCE(x, value) __atomic_store_n(&(x), value, __ATOMIC_RELAXED)
+#define smp_mb() __atomic_thread_fence(__ATOMIC_SEQ_CST)
+#define smp_rmb() __atomic_thread_fence(__ATOMIC_ACQUIRE)
 #define smp_load_acquire(p) __atomic_load_n(p, __ATOMIC_ACQUIRE)
 #define smp_store_release(p, value) __atomic_store_n(p, value, __ATOMIC_RELEASE)
 
@@ -80,9 +82,16 @@ static inline bool hbs_fails(void)
 		left_ op right_ ? left_ : right_; \
 	})
 #define min(a, b) hbs_choose(a, <, b)
+#define min3(a, b, c) min((typeof(a))min(a, b), c)
 #define max(a, b) hbs_choose(a, >, b)
 #define min_t(type, a, b) min((type)(a), (type)(b))
 #define max_t(type, a, b) max((type)(a), (type)(b))
+#define swap(a, b)                       \
+	do {                             \
+		__auto_type kept_ = (a); \
+		(a) = (b);               \
+		(b) = kept_;             \
+	} while (0)
 #define clamp(value, low, high) min(max(value, low), high)
 #define clamp_t(type, value, low, high) clamp((type)(value), (type)(low), (type)(high))
 
