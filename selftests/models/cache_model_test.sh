@@ -9,24 +9,10 @@
 here=$(realpath -- "$(dirname -- "$0")")
 # shellcheck source=selftests/helpers/tap.sh
 . "$here/../helpers/tap.sh"
+# shellcheck source=selftests/helpers/spin.sh
+. "$here/../helpers/spin.sh"
 
-# search [MACRO...] Spin gives its own command lines to a shell, so it gets no path.
-search()
-(
-	cd "$work" && cp "$here/cache.pml" . && spin "${@/#/-D}" -a cache.pml &&
-		"${CC:-cc}" -w -DSAFETY -o pan pan.c && ./pan -n -m100000
-) &>"$out"
-
-holds()
-{
-	search && says 'errors: 0' && ! says 'too small' && ! says 'not completed'
-}
-
-# breaks PROPERTY MACRO...
-breaks()
-{
-	search "${@:2}" && says "assertion violated $1 "
-}
+model=$here/cache.pml
 
 echo "TAP version 13"
 check the_protocol_holds holds
