@@ -12,9 +12,10 @@ cc.fuzz := clang
 $(call objects,selftests/fuzz/books.c selftests/helpers/backends.c,fuzz): \
 	private flags.fuzz += -fno-sanitize=fuzzer
 
-ENGINE_SRCS := $(ENGINE_FUZZER_SRCS) selftests/fuzz/requests.c selftests/helpers/backends.c \
+REQUEST_SRCS := selftests/fuzz/requests.c selftests/fuzz/lanes.c
+ENGINE_SRCS := $(ENGINE_FUZZER_SRCS) $(REQUEST_SRCS) selftests/helpers/backends.c \
 	ulib/backend/embedded/shim.c ulib/backend/embedded/process.c $(wildcard kmod/core/*/*.c)
-DEVICE_SRCS := selftests/fuzz/device.c selftests/fuzz/requests.c $(HELPER_SRCS)
+DEVICE_SRCS := selftests/fuzz/device.c $(REQUEST_SRCS) $(HELPER_SRCS)
 
 # Dropping unused functions spares it the library, which most of the helpers call.
 flags.fuzz += -ffunction-sections
@@ -24,7 +25,7 @@ build/fuzz/engine: $(call objects,$(ENGINE_SRCS),fuzz) build/obj/sources
 	$(call step,LD) $(call link,fuzz,$(ENGINE_LINK))
 
 $(foreach s,$(ENGINE_SRCS),$(eval $(call object_rule,$s,fuzz)))
-$(eval $(call program_rule,selftests/fuzz/device,$(DEVICE_SRCS),-lz -lm,plain))
+$(eval $(call program_rule,selftests/fuzz/device,$(DEVICE_SRCS),-lz -lm $$(TEST_LINK),plain))
 
 werror: $(call objects,$(FUZZ_SRCS),werror)
 

@@ -26,6 +26,8 @@ CODE_FLAGS := -fno-semantic-interposition -fno-plt
 API_FLAGS := -Iulib/include -Iinclude/uapi
 SHIM_FLAGS := -Iulib/backend/embedded/include -Iinclude/uapi -Ikmod -Iulib/include -fno-strict-aliasing
 TEST_FLAGS := -Iselftests $(addprefix -isystem ,$(HARNESS))
+# See selftests/helpers/lanes.h.
+TEST_LINK := -Wl,--wrap=hbl_call
 
 SONAME := libhbuf.so.1
 VERSION_SCRIPT := ulib/libhbuf.map
@@ -149,6 +151,6 @@ $(foreach v,$(VARIANTS), \
 	$(foreach s,$(SRCS),$(eval $(call object_rule,$s,$v))) \
 	$(foreach s,$(SAMPLE_SRCS),$(eval $(call program_rule,$(s:.c=),$s,,$v))) \
 	$(foreach s,$(TEST_SRCS),$(eval $(call program_rule,$(s:.c=),$s $(HELPER_SRCS), \
-		-lz -lm $$(test_link.$v),$v))))
+		-lz -lm $$(TEST_LINK) $$(test_link.$v),$v))))
 
 include mk/fuzz.mk

@@ -50,6 +50,18 @@ file_arrives()
 	wait $! && cmp "$work/sent" "$work/received" &>>"$out"
 }
 
+# fast_file_arrives CONSUMER_S_TREE
+fast_file_arrives()
+{
+	local key=$work/$count.key
+
+	head -c 3000001 /dev/urandom >"$work/sent"
+	timeout 120 "$1/samples/consumer" "$key" >"$work/received" 2>>"$out" &
+	timeout 120 "$build/bin/hbufctl" send --fast --wait --chunk 4K "$key" frames \
+		<"$work/sent" 2>>"$out" || kill $!
+	wait $! && cmp "$work/sent" "$work/received" &>>"$out"
+}
+
 # check_on_module TREE
 check_on_module()
 {
@@ -64,4 +76,5 @@ check_on_module()
 	check samples/demo sample_passes "$1" demo "$1/samples/demo"
 	check samples/producer_to_today_s_consumer file_arrives "$1" "$build"
 	check samples/consumer_of_today_s_producer file_arrives "$build" "$1"
+	check samples/consumer_on_a_fast_channel fast_file_arrives "$1"
 }

@@ -4,6 +4,7 @@
 #include "books.h"
 #include "core/buffer/cache.h"
 #include "core/buffer/droppable.h"
+#include "core/channel/lane.h"
 #include "core/command/command.h"
 #include "core/table/table.h"
 
@@ -15,6 +16,7 @@ static struct audit {
 	u64 buffers, private, published, used, type_used[HBUF_MAX_TYPES], account_used[CLIENTS];
 	u64 free_extents, read_only_bytes, messages_held, ends, caches, active_caches;
 	u64 private_bytes, holders, droppable_refs, droppable_buffers, droppable_bytes;
+	u64 bound;
 	u64 digest;
 } audit;
 
@@ -90,10 +92,26 @@ static void check_published(struct hbk_buf *buf)
 	digest((uintptr_t)hbk_published_of(pool, handle)->attrs.first);
 }
 
+static u32 count_lane_pins(const struct hbk_buf *buf)
+{
+	struct hbk_dispute *dispute;
+	struct hbk_client *client;
+	struct hbk_lane *lane;
+	u32 pins = 0;
+
+	list_for_each_entry(lane, &audit.pool->lanes.running, link)
+		for (u32 i = 0; i < lane->nr_bound; i++)
+			pins += lane->bindings[i].buf == buf;
+	list_for_each_entry(client, &audit.pool->clients.list, link)
+		list_for_each_entry(dispute, &client->lanes.disputes, link)
+			pins += dispute->buf == buf;
+	return pins;
+}
+
 static void check_buf(struct hbk_buf *buf)
 {
 	const struct parties *parties = audit.parties;
-	u32 size = hbk_buf_size(buf), pins = 0;
+	u32 size = hbk_buf_size(buf), pins = count_lane_pins(buf);
 
 	CHECK(hbk_heap_find(&audit.pool->heap, hbk_buf_offset(buf)) == buf);
 	for (int i = 0; i < PINS; i++)
@@ -219,6 +237,7 @@ static u64 check_refs(struct hbk_client *client, struct list_head *list, u64 *he
 
 static void check_client(struct hbk_client *client)
 {
+	struct hbk_dispute *dispute;
 	struct hbk_cache *cache;
 	struct hbk_buf *buf;
 	struct hbk_end *end;
@@ -240,15 +259,18 @@ static void check_client(struct hbk_client *client)
 	CHECK_EQ(puts, client->refs.count);
 	CHECK_EQ(held, client->refs.bytes);
 	audit.read_only_bytes += client->writable ? 0 : held;
+	list_for_each_entry(dispute, &client->lanes.disputes, link) {
+		CHECK(dispute->buf->state != HBK_BUF_FREE);
+		if (dispute->counted)
+			count_ref(dispute->buf);
+	}
 
-	hbk_for_each_id(&client->ends, id, end)
-	{
+	hbk_for_each_id(&client->ends, id, end) {
 		audit.ends += !hbk_end_removed(end);
 		ends++;
 	}
 	CHECK_EQ(ends, client->ends.count);
-	hbk_for_each_id(&client->caches, id, cache)
-	{
+	hbk_for_each_id(&client->caches, id, cache) {
 		audit.active_caches += !cache->revoked;
 		caches++;
 	}
@@ -261,7 +283,8 @@ static void check_client(struct hbk_client *client)
 	if (client->dead)
 		CHECK(client->nr_holds && !ends && !caches);
 
-	digest(caches ? 0 : client->private.count);
+	/* An allocation that is refused may have found room for one that was waiting. */
+	digest(caches || !list_empty(&client->waits.sleepers) ? 0 : client->private.count);
 	digest(client->refs.count);
 	digest(client->account->quota);
 	digest(length(&client->events.own_deletions) + length(&client->events.other_deletions));
@@ -312,6 +335,25 @@ static void check_queue(struct hbk_queue *queue)
 	digest(queue->dropped);
 }
 
+static void check_lane(struct hbk_lane *lane, const struct hbk_channel *channel)
+{
+	struct hbk_party *receiver;
+
+	CHECK(lane->channel == channel && channel->senders == 1);
+	CHECK_EQ(1 + channel->receivers, lane->nr_parties);
+	hbk_for_each_receiver(lane, receiver) {
+		CHECK(receiver->queue->party == receiver && receiver->queue->receivers == 1);
+		CHECK(list_is_singular(&receiver->queue->consumers));
+		CHECK(receiver->orders->backlog >= receiver->queue->count);
+	}
+	for (u32 i = 0; i < lane->nr_bound; i++) {
+		CHECK(lane->bindings[i].buf->state != HBK_BUF_FREE);
+		CHECK(hbk_lane_of_handle(audit.pool, lane->bindings[i].handle + HBK_GENERATION) ==
+		      lane);
+	}
+	audit.bound += lane->nr_bound;
+}
+
 static void check_channel(struct hbk_channel *channel)
 {
 	u32 kinds[ARRAY_SIZE(channel->nr_queues)] = {}, receivers = 0;
@@ -322,6 +364,8 @@ static void check_channel(struct hbk_channel *channel)
 		kinds[queue->kind]++;
 		receivers += queue->receivers;
 	}
+	if (channel->lane)
+		check_lane(channel->lane, channel);
 	CHECK(!memcmp(kinds, channel->nr_queues, sizeof(kinds)));
 	CHECK_EQ(receivers, channel->receivers);
 	audit.ends -= channel->senders + receivers;
@@ -410,12 +454,12 @@ u64 check_books(const struct parties *parties)
 	check_parties(parties);
 	list_for_each_entry(channel, &pool->channels.list, link)
 		check_channel(channel);
-	hbk_for_each_id(&pool->tables, id, object)
-	{
+	hbk_for_each_id(&pool->tables, id, object) {
 		check_table(id, object);
 		tables++;
 	}
-	hbk_for_each_id(&pool->keyvals, id, object) keyvals++;
+	hbk_for_each_id(&pool->keyvals, id, object)
+		keyvals++;
 	check_heap(&pool->heap);
 	free(audit.refs);
 
@@ -433,7 +477,7 @@ u64 check_books(const struct parties *parties)
 	CHECK_EQ(0, audit.droppable_buffers);
 	CHECK_EQ(audit.droppable_bytes, pool->published.droppable.bytes);
 
-	CHECK_EQ(audit.published, pool->published.table.count);
+	CHECK_EQ(audit.published + audit.bound, pool->published.table.count);
 	CHECK_EQ(audit.buffers, pool->usage.buffers);
 	CHECK_EQ(audit.used, pool->usage.bytes);
 	CHECK(!memcmp(audit.type_used, pool->usage.type_bytes, sizeof(audit.type_used)));

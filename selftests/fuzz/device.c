@@ -266,6 +266,53 @@ static void use_mapping(struct dice *dice)
 	}
 }
 
+static long call_client(int nr, unsigned int cmd, void *args)
+{
+	return count(call(CLIENT_FD(nr), cmd, args));
+}
+
+static bool map_lane_part(int nr, uint32_t end, unsigned int kind, size_t size, int prot)
+{
+	size = (size + KiB(4) - 1) & -KiB(4);
+	if (mmap(self->window, size, prot, MAP_SHARED | MAP_FIXED, CLIENT_FD(nr),
+		 HBUF_MMAP_OFFSET(kind, end)) == MAP_FAILED) {
+		clear_window();
+		return false;
+	}
+	self->mapped = size;
+	return true;
+}
+
+static uint32_t *lane_word(int nr, uint32_t end, bool sends, size_t offset)
+{
+	for (int party = !sends; party < (sends ? 1 : 3); party++)
+		if (map_lane_part(nr, end, HBUF_MMAP_LANE_PARTY(party), offset + 1, READ_WRITE))
+			return (uint32_t *)(self->window + offset);
+	return NULL;
+}
+
+static const struct hbuf_lane_slot *lane_slot(int nr, uint32_t end, uint32_t slot)
+{
+	if (!map_lane_part(nr, end, HBUF_MMAP_LANE, KiB(4), PROT_READ))
+		return NULL;
+	return &((struct hbuf_lane_control *)self->window)->slots[slot];
+}
+
+/* Another thread may have a lane's pages taken away at any moment. */
+static void use_lane(struct dice *dice, int nr)
+{
+	static const struct lane_host host = { call_client, lane_word, lane_slot };
+
+	self->touching = true;
+	if (!sigsetjmp(self->on_fault, false)) {
+		if (one_in(dice, 4))
+			start_lane(dice, &lore, &host, nr);
+		for (int i = 0; i < 3; i++)
+			scribble_on_lane(dice, &lore, &host, i < 2 ? nr : roll(dice, CLIENTS));
+	}
+	self->touching = false;
+}
+
 static void inspect(struct dice *dice, int fd)
 {
 	char text[4096];
@@ -336,6 +383,8 @@ static void *run_thread(void *thread)
 			use_mapping(dice);
 		else if (what < 84)
 			use_descriptor(dice, nr);
+		else if (what < 100)
+			use_lane(dice, nr);
 		else
 			send_request(dice, nr);
 	}

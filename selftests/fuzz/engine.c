@@ -9,6 +9,7 @@
 
 #include "books.h"
 #include "core/buffer/cache.h"
+#include "core/channel/lane.h"
 
 #define MAX_SLEEPERS 3
 
@@ -27,8 +28,11 @@ static void step(void);
 static void audit(void)
 {
 	struct hbk_pool *pool = w.parties.pool;
+	struct hbk_channel *channel;
 
-	/* Caches may be used again when the input says so, not by the clock. */
+	/* Caches and lanes may be used again when the input says so, not by the clock. */
+	list_for_each_entry(channel, &pool->channels.list, link)
+		channel->next_lane = 0;
 	if (pool->caches.revoked_until)
 		pool->caches.revoked_until = INT64_MAX / 2;
 	w.digest = check_books(&w.parties);
@@ -74,8 +78,15 @@ static bool was_refused(const struct request *request, long ret)
 	return ret == 1 && request->ops[0].result < 0;
 }
 
+/* A settlement brings the books up to date for everyone, whatever the request was. */
+static bool lanes_run(void)
+{
+	return !list_empty(&w.parties.pool->lanes.running);
+}
+
 static void send_request(int nr)
 {
+	bool lanes_ran = lanes_run();
 	u64 digest = w.digest, before[CLIENTS];
 	unsigned long steps = w.steps;
 	struct request request;
@@ -92,7 +103,7 @@ static void send_request(int nr)
 	learn(&w.lore, nr, &request, ret == -ERESTARTSYS ? -EINTR : ret);
 	audit();
 
-	if (w.steps != steps)
+	if (w.steps != steps || lanes_ran)
 		return;
 	for (int i = 0; i < CLIENTS; i++)
 		if (i != nr)
@@ -170,7 +181,7 @@ static void scribble_on_cache(int nr)
 	}
 }
 
-static int map_nowhere(struct hbk_region *region, void *arg)
+static int map_nowhere(struct hbk_region *region, bool writable, void *arg)
 {
 	return 0;
 }
@@ -181,6 +192,38 @@ static void map_queue(int nr)
 
 	check_result(hbk_map_region(w.parties.clients[nr], HBUF_MMAP_QUEUE, id, map_nowhere, NULL));
 }
+
+static long call_client(int nr, unsigned int cmd, void *args)
+{
+	struct hbk_client *client = w.parties.clients[nr];
+
+	return client && !client->dead ? hbk_ioctl(client, cmd, args) : -EBADF;
+}
+
+static struct hbk_party *find_party(int nr, u32 id)
+{
+	struct hbk_end *end = hbk_id_find(&w.parties.clients[nr]->ends, id);
+
+	return end ? end->party : NULL;
+}
+
+static uint32_t *lane_word(int nr, uint32_t end, bool sends, size_t offset)
+{
+	struct hbk_party *party = find_party(nr, end);
+
+	if (!party || sends != (party == party->lane->parties))
+		return NULL;
+	return party->part.units[offset / HBK_UNIT] + offset % HBK_UNIT;
+}
+
+static const struct hbuf_lane_slot *lane_slot(int nr, uint32_t end, uint32_t slot)
+{
+	struct hbk_party *party = find_party(nr, end);
+
+	return party ? hbk_control_at(party->lane, slots[slot]) : NULL;
+}
+
+static const struct lane_host lane_host = { call_client, lane_word, lane_slot };
 
 /* What the module does for a client, other than pass on a request. */
 static void act_as_host(int nr)
@@ -224,6 +267,11 @@ static void step(void)
 		use_hold(nr);
 	} else if (one_in(&w.dice, 8)) {
 		act_as_host(nr);
+	} else if (one_in(&w.dice, 4)) {
+		if (one_in(&w.dice, 6))
+			start_lane(&w.dice, &w.lore, &lane_host, nr);
+		else
+			scribble_on_lane(&w.dice, &w.lore, &lane_host, nr);
 	} else {
 		send_request(nr);
 		return;

@@ -86,7 +86,7 @@ static void make_send(struct dice *dice, struct client_lore *own, struct hbuf_op
 	op->offset = recall(dice, forward ? &own->handle_offsets : &own->offsets);
 	op->id = recall(dice, &own->senders);
 	op->len = ONE_OF(dice, 0, 1, 64, 65);
-	op->flags = ONE_OF(dice, 0, 0, HBUF_OPF_KEEP, HBUF_OPF_LEND);
+	op->flags = ONE_OF(dice, 0, HBUF_OPF_LANE, HBUF_OPF_KEEP, HBUF_OPF_LEND);
 }
 
 static void make_entry_op(struct dice *dice, struct lore *lore, struct hbuf_op *op)
@@ -120,6 +120,19 @@ static void make_attr_op(struct dice *dice, struct lore *lore, struct hbuf_op *o
 	op->index = recall(dice, &lore->keyvals);
 	if (op->code != HBUF_OP_ATTR_DELETE && one_in(dice, 4))
 		op->flags = op->code == HBUF_OP_ATTR_SET ? HBUF_OPF_COPY : HBUF_OPF_NEXT;
+}
+
+static void make_lane_op(struct dice *dice, struct client_lore *own, struct hbuf_op *op)
+{
+	bool binds = op->code == HBUF_OP_LANE_BIND;
+
+	op->id = recall(dice, binds || one_in(dice, 2) ? &own->senders : &own->receivers);
+	op->offset = binds ? recall(dice, &own->offsets) : 0;
+	if (op->code == HBUF_OP_LANE_REPORT) {
+		op->flags = some_of(dice, HBUF_OPF_NOTIFY);
+		op->index = roll(dice, 4);
+		op->handle = recall(dice, &own->handles);
+	}
 }
 
 static void spoil_op(struct dice *dice, struct hbuf_op *op)
@@ -169,6 +182,7 @@ void make_op(struct dice *dice, struct lore *lore, int client, int code, struct 
 			op->flags = HBUF_OPF_ALL;
 		break;
 	case HBUF_OP_GET:
+	case HBUF_OP_SETTLE:
 		op->handle = recall(dice, &lore->handles);
 		break;
 	case HBUF_OP_PUT:
@@ -179,6 +193,7 @@ void make_op(struct dice *dice, struct lore *lore, int client, int code, struct 
 		make_send(dice, own, op);
 		break;
 	case HBUF_OP_RECV:
+		op->flags = one_in(dice, 2) ? HBUF_OPF_LANE : 0;
 		op->id = recall(dice, &own->receivers);
 		op->len = 1 + roll(dice, MAX_RECORDS);
 		break;
@@ -196,6 +211,9 @@ void make_op(struct dice *dice, struct lore *lore, int client, int code, struct 
 		break;
 	case HBUF_OP_ATTR_SET ... HBUF_OP_ATTR_DELETE:
 		make_attr_op(dice, lore, op);
+		break;
+	case HBUF_OP_LANE_JOIN ... HBUF_OP_LANE_LEAVE:
+		make_lane_op(dice, own, op);
 	}
 	if (one_in(dice, 16))
 		spoil_op(dice, op);
@@ -213,9 +231,9 @@ static void make_batch(struct dice *dice, struct lore *lore, int client, uint64_
 
 	for (struct hbuf_op *op = request->ops; op < request->ops + args->batch.count; op++) {
 		/* The codes run to two past the last. The data path gets more than its share. */
-		int code = roll(dice, 40);
+		int code = roll(dice, 45);
 
-		if (code > HBUF_OP_RECEIVERS + 2)
+		if (code > HBUF_OP_LANE_LEAVE + 2)
 			code = ONE_OF(dice, HBUF_OP_ALLOC, HBUF_OP_SEND, HBUF_OP_RECV);
 		make_op(dice, lore, client, code, op);
 
@@ -263,7 +281,7 @@ static void make_end(struct dice *dice, struct hbuf_ioc_end_open *args)
 		wish->replay = roll(dice, 4);
 	} else if (one_in(dice, 2)) {
 		args->flags |= HBUF_END_CONFIG;
-		config->flags = some_of(dice, 2 * HBUF_CHANF_READERS_SEND - 1);
+		config->flags = some_of(dice, 2 * HBUF_CHANF_FAST - 1);
 		config->depth = ONE_OF(dice, 0, 1, 2, 10);
 		config->senders = roll(dice, 3);
 		config->retries = config->flags & HBUF_CHANF_REDELIVER ? roll(dice, 2) : 0;
@@ -284,7 +302,7 @@ static size_t make_setup(struct dice *dice, struct lore *lore, int client, struc
 	unsigned int nr = 1 + roll(dice, 40);
 
 	request->cmd = _IO(HBUF_IOC_TYPE, nr);
-	if (nr > _IOC_NR(HBUF_IOC_INTERRUPT) + 2)
+	if (nr > _IOC_NR(HBUF_IOC_LANES) + 2)
 		request->cmd = ONE_OF(dice, HBUF_IOC_END_OPEN, HBUF_IOC_END_OPEN, HBUF_IOC_END_OPEN,
 				      HBUF_IOC_TABLE_OPEN, HBUF_IOC_KEYVAL_CREATE);
 
@@ -299,6 +317,7 @@ static size_t make_setup(struct dice *dice, struct lore *lore, int client, struc
 		object->value = ONE_OF(dice, 0, 0, KiB(64), MiB(3), MiB(8));
 		break;
 	case HBUF_IOC_CACHE_OPEN:
+	case HBUF_IOC_LANES:
 		object->value = roll(dice, 3);
 		break;
 	case HBUF_IOC_CACHE_CLOSE:
@@ -388,12 +407,12 @@ void scribble(struct dice *dice, struct lore *lore, struct hbuf_stack *stack)
 void check_result(long result)
 {
 	static const int listed[] = {
-		EINVAL,	   E2BIG,	 ENOTTY, EOPNOTSUPP,  EFAULT,  ENOTCONN,   EISCONN,
-		EBADF,	   EBADFD,	 EROFS,	 ENOENT,      EEXIST,  ESTALE,	   EALREADY,
-		EBUSY,	   EMSGSIZE,	 EFBIG,	 ERANGE,      EIDRM,   ENOKEY,	   ENODATA,
-		EREMOTE,   ENOSPC,	 EDQUOT, EMLINK,      ENOBUFS, ENOMEM,	   EAGAIN,
-		ETIMEDOUT, ENXIO,	 EDOM,	 EMEDIUMTYPE, EPIPE,   ECONNRESET, EINTR,
-		ECANCELED, ETOOMANYREFS,
+		EINVAL,	   E2BIG,	 ENOTTY,      EOPNOTSUPP,  EFAULT,  ENOTCONN,	EISCONN,
+		EBADF,	   EBADFD,	 EROFS,	      ENOENT,	   EEXIST,  ESTALE,	EALREADY,
+		EBUSY,	   EMSGSIZE,	 EFBIG,	      ERANGE,	   EIDRM,   ENOKEY,	ENODATA,
+		EREMOTE,   ENOSPC,	 EDQUOT,      EMLINK,	   ENOBUFS, ENOMEM,	EAGAIN,
+		ETIMEDOUT, ENXIO,	 EDOM,	      EMEDIUMTYPE, EPIPE,   ECONNRESET, EINTR,
+		ECANCELED, ETOOMANYREFS, EINPROGRESS,
 	};
 
 	for (size_t i = 0; i < sizeof(listed) / sizeof(*listed); i++)

@@ -6,7 +6,7 @@
 #ifndef FUZZ_REQUESTS_H
 #define FUZZ_REQUESTS_H
 
-#include <linux/hbuf.h>
+#include <linux/hbuf_lane.h>
 
 #include "helpers/backends.h"
 
@@ -89,5 +89,26 @@ void scribble(struct dice *dice, struct lore *lore, struct hbuf_stack *stack);
 void check_result(long result);
 void learn_messages(struct lore *lore, int client, const struct hbuf_message *messages, int count);
 void learn(struct lore *lore, int client, const struct request *request, long result);
+
+/* lanes.c */
+
+/**
+ * struct lane_host - how a fuzzer reaches lanes
+ * @call: an ioctl on a client
+ * @word: in the part that a client's end writes, or NULL if it has none
+ * @slot: likewise, in the kernel's part
+ */
+struct lane_host {
+	long (*call)(int client, unsigned int cmd, void *args);
+	uint32_t *(*word)(int client, uint32_t end, bool sends, size_t offset);
+	const struct hbuf_lane_slot *(*slot)(int client, uint32_t end, uint32_t nr);
+};
+
+/* Random requests seldom come in the order that starts a lane and binds buffers to it. */
+void start_lane(struct dice *dice, struct lore *lore, const struct lane_host *host, int sender);
+
+/* Writes in the part of one of the client's ends: what a party might, or else anything. */
+void scribble_on_lane(struct dice *dice, struct lore *lore, const struct lane_host *host,
+		      int client);
 
 #endif

@@ -48,7 +48,7 @@ bad_settings_are_refused()
 
 headers_are_strict_c11_and_cxx()
 {
-	local both='#include <hbuf.h>'$'\n''#include <linux/hbuf.h>'
+	local both='#include <hbuf.h>'$'\n''#include <linux/hbuf_lane.h>'
 
 	echo "$both" >"$work/both.c"
 	build --cflags gcc -std=c11 "${STRICT[@]}" -fsyntax-only "$work/both.c"

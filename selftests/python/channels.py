@@ -18,6 +18,18 @@ class Channels(PoolTest):
                              (b"hello", 2**64 - 1, 1, 0))
         self.assert_buffers(0)
 
+    def test_fast(self) -> None:
+        channel = self.pool.channel("quick", fast=True)
+        with channel.sender() as tx, channel.receiver() as rx:
+            for number in range(200):
+                tx.send(self.pool.copy(b"%d" % number), number)
+                with rx.recv() as message:
+                    self.assertEqual((bytes(message), message.tag), (b"%d" % number, number))
+            # Only a lane has its handles' indexes set aside, so that this one is not the lowest.
+            with self.pool.copy(b"after") as buffer:
+                self.assertGreater(hbuf.handle_index(buffer.publish()), 0)
+        self.assert_buffers(0)
+
     def test_end_of_stream(self) -> None:
         self.fill_queue()
         self.tx.close()

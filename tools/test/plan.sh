@@ -46,7 +46,7 @@ select_tests()
 # selftests/ match, as built in that tree.
 pick()
 {
-	local source words
+	local source words again
 
 	programs=()
 	for source in "${sources[@]}"; do
@@ -55,11 +55,12 @@ pick()
 		[[ $quick == 1 && $(declared Heavy "$source") ]] && continue
 		read -ra words < <(declared Builds "$source") && targets+=("${words[@]}")
 		read -ra words < <(declared Packages "$source") && groups+=("${words[@]}")
+		again=$(declared Again "$source")
 		if [[ $source == *.c ]]; then
 			source=$1/${source%.c}
 			targets+=("$source")
 		fi
-		programs+=("$source")
+		programs+=("$source" ${again:+"$source+$again"})
 	done
 }
 

@@ -1,5 +1,9 @@
 // SPDX-License-Identifier: MIT
-/* Opening an end with struct hbuf_end_params, and forwarding between hbuf_recv_next() calls. */
+/*
+ * Opening an end with struct hbuf_end_params, and forwarding between hbuf_recv_next() calls.
+ *
+ * Again: fast
+ */
 #include <liburing.h>
 
 #include "kselftest_harness.h"

@@ -1,5 +1,9 @@
 // SPDX-License-Identifier: MIT
-/* What subscribers are refused: depth, blocking, held messages and quota. */
+/*
+ * What subscribers are refused: depth, blocking, held messages and quota.
+ *
+ * Again: fast
+ */
 #include "fanout_fixture.h"
 
 BACKEND_FIXTURE(fanout);

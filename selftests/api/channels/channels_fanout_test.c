@@ -1,5 +1,9 @@
 // SPDX-License-Identifier: MIT
-/* Delivery to several queues on one channel: subscribers, drops, history and loans. */
+/*
+ * Delivery to several queues on one channel: subscribers, drops, history and loans.
+ *
+ * Again: fast
+ */
 #include "fanout_fixture.h"
 
 BACKEND_FIXTURE(fanout);

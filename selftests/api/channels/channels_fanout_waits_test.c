@@ -1,5 +1,9 @@
 // SPDX-License-Identifier: MIT
-/* Waiting for receivers, spinning, and the unlinks that end a wait. */
+/*
+ * Waiting for receivers, spinning, and the unlinks that end a wait.
+ *
+ * Again: fast
+ */
 #include "fanout_fixture.h"
 
 BACKEND_FIXTURE(fanout);

@@ -1,5 +1,9 @@
 // SPDX-License-Identifier: MIT
-/* A lender always learns when it can take its buffer back. */
+/*
+ * A lender always learns when it can take its buffer back.
+ *
+ * Again: fast
+ */
 #include "kselftest_harness.h"
 #include "helpers/fanout.h"
 

@@ -2,9 +2,11 @@
 /*
  * Random sends, receives, subscriptions, removals and deaths on one channel, each
  * checked against a model made of plain arrays. HBUF_SEED repeats a run.
+ *
+ * Again: fast
  */
 #include "kselftest_harness.h"
-#include "helpers/fanout.h"
+#include "helpers/lanes.h"
 
 #define ROUNDS 24
 #define STEPS 500
@@ -69,14 +71,25 @@ static struct model {
 
 static uint64_t state;
 
+/* The channel is fast, and mostly has a shape that suits a lane and is left to use it. */
+static bool fast;
+
+#define FAST_ROUNDS 60
+
 /* How often the rarer things happened, to show that a run reaches them. */
 static struct {
-	unsigned int blocked, dropped, redelivered, replayed, refused, returned;
+	unsigned int blocked, dropped, redelivered, replayed, refused, returned, in_lanes;
 } seen;
 
 static unsigned int below(unsigned int limit)
 {
 	return random_below(&state, limit);
+}
+
+/* Whether to take a step that ends a lane. */
+static bool disturbs(void)
+{
+	return !fast || !below(20);
 }
 
 static void insert(struct list *list, unsigned int index, struct entry entry)
@@ -142,7 +155,7 @@ static void do_send(void)
 	for (struct queue *queue = m.queues; queue < m.queues + QUEUES; queue++)
 		full |= queue->blocks && queue->waiting.count >= queue->depth;
 	fill_pattern(msg.data, LEN, msg.tag);
-	msg.flags = below(3) ? 0 : HBUF_MSG_LEND;
+	msg.flags = below(3) || !disturbs() ? 0 : HBUF_MSG_LEND;
 	CHECK_EQ(full ? -EAGAIN : 1, hbuf_send_msgs(m.tx, &msg, 1, HBUF_NOWAIT));
 	if (full) {
 		CHECK_EQ(0, hbuf_free(m.pool, msg.data));
@@ -186,6 +199,7 @@ static void do_receive(struct end *end)
 		CHECK_EQ(entry.seq, msgs[i].tag);
 		CHECK_EQ(entry.redeliveries, msgs[i].redeliveries);
 		CHECK(msgs[i].len == LEN && has_pattern(msgs[i].data, LEN, entry.seq));
+		seen.in_lanes += in_lane(end->client->pool, msgs[i].handle);
 		entry.from = end->queue;
 		entry.handle = msgs[i].handle;
 		insert(&end->client->held, end->client->held.count, entry);
@@ -249,9 +263,32 @@ static int create_queue(struct end *end, struct queue *queue, const char *name)
 	return 0;
 }
 
-static void do_open(struct end *end, struct client *client)
+static bool lacks_receiver(const struct queue *queue)
+{
+	for (const struct end *end = m.ends; end < m.ends + ENDS; end++)
+		if (end->queue == queue)
+			return false;
+	return queue->exists;
+}
+
+/* A name, NAMES for the shared queue, or more for an unnamed one. */
+static unsigned int choose_kind(void)
 {
 	unsigned int kind = below(NAMES + 3);
+
+	if (disturbs())
+		return kind;
+	if (lacks_receiver(&m.queues[SHARED]))
+		return NAMES;
+	for (unsigned int name = 0; name < NAMES; name++)
+		if (lacks_receiver(&m.queues[NAMED + name]))
+			return name;
+	return kind < NAMES && !m.queues[NAMED + kind].exists ? kind : NAMES + 1;
+}
+
+static void do_open(struct end *end, struct client *client)
+{
+	unsigned int kind = choose_kind();
 	struct queue *queue;
 	int ret;
 
@@ -377,31 +414,37 @@ static void check_end(const struct end *end)
 	CHECK_EQ(queue->dropped, stats.dropped);
 	CHECK_EQ(queue->redelivered, stats.redelivered);
 	CHECK_EQ(queue->abandoned, stats.abandoned);
-	CHECK_EQ((int)queue->waiting.count ?: -EAGAIN, hbuf_spin(end->chan, HBUF_NOWAIT));
 }
 
 static void step(void)
 {
-	struct client *client = &m.clients[below(CLIENTS)];
-	struct end *end = &m.ends[below(ENDS)];
+	unsigned int nr = below(CLIENTS);
+	struct client *client = &m.clients[nr];
+	/* If a client has one buffer from two queues, a lane's put may release either message. */
+	struct end *end = &m.ends[fast ? nr : below(ENDS)];
 	unsigned int dice = below(100);
 
 	if (dice < 30) {
 		do_send();
 	} else if (dice < 45) {
 		do_release(client);
-	} else if (dice < 47) {
+	} else if (dice < 47 && disturbs()) {
 		do_unlink(below(NAMES));
-	} else if (dice < 51) {
+	} else if (dice < 51 && disturbs()) {
 		do_die(client);
 		be_born(client);
 	} else if (!end->chan) {
 		do_open(end, client);
-	} else if (dice < 56) {
+	} else if (dice < 56 && disturbs()) {
 		do_close(end);
 	} else {
 		do_receive(end);
 	}
+	if (end->queue)
+		CHECK_EQ((int)end->queue->waiting.count ?: -EAGAIN,
+			 hbuf_spin(end->chan, HBUF_NOWAIT));
+	if (fast && below(100))
+		return;
 	check_buffers();
 	if (end->queue)
 		check_end(end);
@@ -413,6 +456,7 @@ static void begin_round(struct hbuf_pool *pool)
 
 	memset(&m, 0, sizeof(m));
 	m.pool = pool;
+	params->flags = fast ? HBUF_CHAN_FAST : 0;
 	params->flags |= below(2) ? HBUF_CHAN_BROADCAST : 0;
 	params->flags |= below(2) ? HBUF_CHAN_READERS_BLOCK : 0;
 	params->flags |= below(4) ? 0 : HBUF_CHAN_DROP;
@@ -448,22 +492,33 @@ static void end_round(void)
 
 BACKEND_FIXTURE(model);
 
-TEST_F_TIMEOUT(model, channel_agrees_with_it, 120)
+static void run_rounds(struct hbuf_pool *pool, int rounds)
 {
-	struct hbuf_pool *pool = OPEN_POOL(.size = MiB(2));
-
 	state = random_seed();
-	for (int round = 0; round < ROUNDS; round++) {
+	for (int round = 0; round < rounds; round++) {
 		begin_round(pool);
 		for (int i = 0; i < STEPS; i++)
 			step();
 		end_round();
 	}
-	TH_LOG("%u blocked, %u dropped, %u redelivered, %u replayed, %u refused, %u returned",
+	printf("# %u blocked, %u dropped, %u redelivered, %u replayed, %u refused, %u returned\n",
 	       seen.blocked, seen.dropped, seen.redelivered, seen.replayed, seen.refused,
 	       seen.returned);
-	EXPECT_TRUE(seen.blocked && seen.dropped && seen.redelivered && seen.replayed &&
-		    seen.refused && seen.returned);
+	CHECK(seen.blocked && seen.dropped && seen.redelivered && seen.replayed && seen.refused &&
+	      seen.returned);
+}
+
+TEST_F_TIMEOUT(model, channel_agrees_with_it, 120)
+{
+	run_rounds(OPEN_POOL(.size = MiB(2)), ROUNDS);
+}
+
+TEST_F_TIMEOUT(model, lanes_agree_with_it, 240)
+{
+	fast = true;
+	run_rounds(OPEN_POOL(.size = MiB(2)), FAST_ROUNDS);
+	TH_LOG("%u received from lanes", seen.in_lanes);
+	EXPECT_LT(500, seen.in_lanes);
 }
 
 TEST_HARNESS_MAIN

@@ -1,5 +1,9 @@
 // SPDX-License-Identifier: MIT
-/* What a read-only client's named queue cannot do to others. */
+/*
+ * What a read-only client's named queue cannot do to others.
+ *
+ * Again: fast
+ */
 #include "kselftest_harness.h"
 #include "helpers/backends.h"
 

@@ -1,5 +1,9 @@
 // SPDX-License-Identifier: MIT
-/* History and queues that drop give way to a shortage of memory, and nothing else does. */
+/*
+ * History and queues that drop give way to a shortage of memory, and nothing else does.
+ *
+ * Again: fast
+ */
 #include "kselftest_harness.h"
 #include "helpers/fanout.h"
 

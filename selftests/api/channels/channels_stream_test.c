@@ -1,5 +1,9 @@
 // SPDX-License-Identifier: MIT
-/* Peers that come, go and die: the end of the stream, flushing and redelivery. */
+/*
+ * Peers that come, go and die: the end of the stream, flushing and redelivery.
+ *
+ * Again: fast
+ */
 #include "kselftest_harness.h"
 #include "helpers/backends.h"
 

@@ -1,5 +1,9 @@
 // SPDX-License-Identifier: MIT
-/* Messages: what they carry, their order, back-pressure, the batch forms and bad input. */
+/*
+ * Messages: what they carry, their order, back-pressure, the batch forms and bad input.
+ *
+ * Again: fast
+ */
 #include "kselftest_harness.h"
 #include "helpers/backends.h"
 

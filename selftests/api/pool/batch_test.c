@@ -1,5 +1,9 @@
 // SPDX-License-Identifier: MIT
-/* Mixed operations through hbuf_batch_run(). */
+/*
+ * Mixed operations through hbuf_batch_run().
+ *
+ * Again: fast
+ */
 #include "kselftest_harness.h"
 #include "helpers/backends.h"
 

@@ -1,5 +1,9 @@
 // SPDX-License-Identifier: MIT
-/* Calls by a thread that has a pthread_cancel() pending. Each must run to its end. */
+/*
+ * Calls by a thread that has a pthread_cancel() pending. Each must run to its end.
+ *
+ * Again: fast
+ */
 #include <fcntl.h>
 #include <liburing.h>
 #include <sys/mman.h>

@@ -1,5 +1,9 @@
 // SPDX-License-Identifier: MIT
-/* What a report says of a pool, in both back ends. */
+/*
+ * What a report says of a pool, in both back ends.
+ *
+ * Again: fast
+ */
 #include <errno.h>
 
 #include "kselftest_harness.h"

@@ -1,5 +1,9 @@
 // SPDX-License-Identifier: MIT
-/* Closing a client: at once, only if it is unused, or when its last use ends. */
+/*
+ * Closing a client: at once, only if it is unused, or when its last use ends.
+ *
+ * Again: fast
+ */
 #include "kselftest_harness.h"
 #include "helpers/backends.h"
 

@@ -1,5 +1,9 @@
 // SPDX-License-Identifier: MIT
-/* What ends a wait from outside: an interrupt, a close, an abort or a signal. */
+/*
+ * What ends a wait from outside: an interrupt, a close, an abort or a signal.
+ *
+ * Again: fast
+ */
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <signal.h>

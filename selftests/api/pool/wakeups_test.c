@@ -1,5 +1,9 @@
 // SPDX-License-Identifier: MIT
-/* What concerns one waiting thread wakes that one, however many others wait. */
+/*
+ * What concerns one waiting thread wakes that one, however many others wait.
+ *
+ * Again: fast
+ */
 #include <sys/resource.h>
 
 #include "kselftest_harness.h"

@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: MIT
-/* The fast paths' system calls, counted by tracing a child. */
+/* The fast paths' system calls, counted by tracing a child and its children. */
+#include <errno.h>
+#include <sched.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 
-#include "helpers/procs.h"
+#include "helpers/lanes.h"
 #include "kselftest_harness.h"
 
 #define MILLION 1000000
@@ -33,14 +35,20 @@ static long count_calls(void (*body)(struct hbuf_pool *pool, size_t arg), size_t
 	CHECK_EQ(pid, waitpid(pid, &status, 0));
 	if (WIFEXITED(status))
 		return -1;
-	CHECK_EQ(0, ptrace(PTRACE_SETOPTIONS, pid, NULL, PTRACE_O_TRACESYSGOOD));
+	CHECK_EQ(0, ptrace(PTRACE_SETOPTIONS, pid, NULL,
+			   PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEFORK | PTRACE_O_EXITKILL));
 
 	/* A million traced calls would take minutes to fail. */
-	while (WIFSTOPPED(status) && stops < 10000) {
-		CHECK_EQ(0, ptrace(PTRACE_SYSCALL, pid, NULL, signo));
-		CHECK_EQ(pid, waitpid(pid, &status, 0));
-		signo = WSTOPSIG(status) == (SIGTRAP | 0x80) ? 0 : WSTOPSIG(status);
-		stops += !signo && *counting;
+	for (pid_t last = pid; (last != pid || WIFSTOPPED(status)) && stops < 10000;) {
+		if (WIFSTOPPED(status))
+			CHECK_EQ(0, ptrace(PTRACE_SYSCALL, last, NULL, signo));
+		last = wait(&status);
+		CHECK(last > 0);
+		signo = WSTOPSIG(status);
+		stops += WIFSTOPPED(status) && signo == (SIGTRAP | 0x80) && *counting;
+		/* These are the tracer's own. */
+		if ((signo & ~0x80) == SIGTRAP || signo == SIGSTOP)
+			signo = 0;
 	}
 	if (WIFSTOPPED(status))
 		kill_and_reap(pid);
@@ -182,6 +190,73 @@ TEST(one_for_each_batch_received)
 TEST(one_for_each_batch_released_and_received)
 {
 	EXPECT_EQ(BATCHES, COUNT(transfers, RECEIVE_NEXT));
+}
+
+static void move_to_cpu(int nr)
+{
+	cpu_set_t allowed, own = {};
+	int cpu = 0;
+
+	CHECK_EQ(0, sched_getaffinity(0, sizeof(allowed), &allowed));
+	while (!CPU_ISSET(cpu, &allowed) || nr--)
+		cpu++;
+	CPU_SET(cpu, &own);
+	CHECK_EQ(0, sched_setaffinity(0, sizeof(own), &own));
+}
+
+static void spin_and_receive(struct hbuf_pool *pool, uint64_t count)
+{
+	struct hbuf_pool *reader = dup_pool(pool, HBUF_RDONLY);
+	struct hbuf_chan *rx = open_chan(reader, "c", HBUF_RECV, NULL);
+	struct hbuf_msg msg;
+
+	move_to_cpu(1);
+	for (uint64_t seq = 1; seq <= count; seq++) {
+		CHECK(hbuf_spin(rx, HBUF_FOREVER) > 0);
+		CHECK_EQ(1, hbuf_recv(rx, &msg, HBUF_FOREVER));
+		CHECK(msg.seq == seq && *(uint64_t *)msg.data == seq);
+		CHECK_EQ(0, hbuf_put(reader, msg.handle));
+	}
+	*counting = false;
+}
+
+/* The count takes in both processes, and the setting up of the lane. */
+static void fast_stream(struct hbuf_pool *pool, size_t count)
+{
+	pid_t receiver = IN_CHILD(spin_and_receive(pool, count));
+	struct hbuf_chan *tx = open_chan(pool, "c", HBUF_SEND, FAST(0));
+	int ret;
+
+	move_to_cpu(0);
+	CHECK_EQ(0, hbuf_wait_receivers(tx, 1, HBUF_FOREVER));
+	*counting = true;
+	for (uint64_t seq = 1; seq <= count; seq++) {
+		uint64_t *buf = alloc_buf(pool, KiB(4));
+
+		*buf = seq;
+		while ((ret = hbuf_send(tx, buf, KiB(4), 0, HBUF_NOWAIT)) == -EAGAIN)
+			;
+		CHECK_EQ(0, ret);
+	}
+	CHECK_EQ(0, reap(receiver));
+}
+
+FIXTURE(fast){};
+FIXTURE_SETUP(fast)
+{
+}
+FIXTURE_TEARDOWN(fast)
+{
+}
+
+TEST_F_TIMEOUT(fast, fewer_than_100_for_a_million_messages_between_two_processes, 240)
+{
+	cpu_set_t cpus;
+
+	ASSERT_EQ(0, sched_getaffinity(0, sizeof(cpus), &cpus));
+	if (CPU_COUNT(&cpus) < 2)
+		SKIP(return, "both processes spin, which takes two CPUs");
+	EXPECT_GT(100, COUNT(fast_stream, shortened(MILLION)));
 }
 
 static void mixed_batches(struct hbuf_pool *pool, size_t unused)

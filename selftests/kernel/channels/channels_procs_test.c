@@ -1,5 +1,9 @@
 // SPDX-License-Identifier: MIT
-/* Channels whose peers are killed or lose their key file, and waits in an event loop. */
+/*
+ * Channels whose peers are killed or lose their key file, and waits in an event loop.
+ *
+ * Again: fast
+ */
 #include <liburing.h>
 #include <linux/seccomp.h>
 #include <poll.h>

@@ -1,5 +1,9 @@
 // SPDX-License-Identifier: MIT
-/* Requests that hold one of a client's descriptors must not keep the client alive. */
+/*
+ * Requests that hold one of a client's descriptors must not keep the client alive.
+ *
+ * Again: fast
+ */
 #include <fcntl.h>
 #include <liburing.h>
 #include <poll.h>

@@ -1,5 +1,9 @@
 // SPDX-License-Identifier: MIT
-/* Ends and clients as descriptors, and what signals do to those who wait on them. */
+/*
+ * Ends and clients as descriptors, and what signals do to those who wait on them.
+ *
+ * Again: fast
+ */
 #include <fcntl.h>
 #include <linux/hbuf.h>
 #include <poll.h>

@@ -123,6 +123,17 @@ drops_are_counted_and_fail_the_receiver()
 		kill -CONT "$slow" && ! wait "$slow" && grep -q 'dropped 44 messages' slow
 }
 
+a_fast_channel_carries_a_file()
+{
+	local receiver
+
+	"$ctl" recv held quick >got &
+	receiver=$!
+	eventually shows held '"name":"quick"' && ! shows held '"fast":true' &&
+		"$ctl" send held quick data --fast --chunk 4K --wait && wait "$receiver" &&
+		cmp data got && shows held '"fast":true'
+}
+
 a_broadcast_reaches_each_subscriber_and_keeps_nothing()
 {
 	local first second
@@ -260,6 +271,7 @@ check 'wrong command lines' wrong_command_lines
 check 'failures name their cause' failures
 check 'tables and JSON' tables_and_json
 check 'one stream after another' one_stream_after_another
+check 'a fast channel' a_fast_channel_carries_a_file
 check 'a broadcast' a_broadcast_reaches_each_subscriber_and_keeps_nothing
 check 'drops are counted, and fail the receiver' drops_are_counted_and_fail_the_receiver
 check 'the live view keeps no pool' live_view

@@ -1,5 +1,9 @@
 // SPDX-License-Identifier: MIT
-/* Sends, receives and batches through io_uring. */
+/*
+ * Sends, receives and batches through io_uring.
+ *
+ * Again: fast
+ */
 #include <liburing.h>
 
 #include "uring_fixture.h"

@@ -1,5 +1,9 @@
 // SPDX-License-Identifier: MIT
-/* Processes that exit or are killed while they share a pool. */
+/*
+ * Processes that exit or are killed while they share a pool.
+ *
+ * Again: fast
+ */
 #include <liburing.h>
 #include <sys/prctl.h>
 

@@ -4,6 +4,8 @@
  * random moment. Three survivors pass numbered messages through the same channel, and must
  * lose none. Everyone checks every buffer that it is given, and after each round the pool
  * must be empty. $HBUF_KILLS is the number of victims.
+ *
+ * Again: fast
  */
 #include <liburing.h>
 #include <semaphore.h>

@@ -1,5 +1,9 @@
 // SPDX-License-Identifier: MIT
-/* A pool that runs short of memory, descriptors or time to read. */
+/*
+ * A pool that runs short of memory, descriptors or time to read.
+ *
+ * Again: fast
+ */
 #include <sys/resource.h>
 #include <sys/stat.h>
 
