@@ -2,6 +2,7 @@
 /* The parts of the shim that are too large, or have too much state, for its headers. */
 #include <linux/futex.h>
 #include <linux/hrtimer.h>
+#include <linux/rtmutex.h>
 #include <linux/sched/signal.h>
 #include <linux/slab.h>
 #include <linux/xarray.h>
@@ -10,6 +11,10 @@
 #include <sys/syscall.h>
 
 #include "base/sleep.h"
+#include "base/spin.h"
+
+#define LOCK_SPINS 256
+#define LOCK_PAUSES 8
 
 unsigned long hbs_warnings;
 long hbs_live_allocations;
@@ -149,4 +154,19 @@ int xa_alloc_cyclic(struct xarray *xa, u32 *id, void *object, struct xa_limit li
 	memmove(&xa->entries[at + 1], &xa->entries[at], (xa->count++ - at) * sizeof(*xa->entries));
 	xa->entries[at] = (struct hbs_xa_entry){ .id = *id, .object = object };
 	return 0;
+}
+
+/*
+ * Linux hands a lock that inherits priority to its sleeper, so once one thread has slept, each
+ * sleeps at every turn. Spinning for longer than a wake-up takes prevents that, as in the kernel.
+ */
+void hbs_lock_contended(pthread_mutex_t *mutex)
+{
+	for (int i = 0; i < LOCK_SPINS; i++) {
+		for (int pauses = 0; pauses < LOCK_PAUSES; pauses++)
+			cpu_relax();
+		if (!pthread_mutex_trylock(mutex))
+			return;
+	}
+	pthread_mutex_lock(mutex);
 }

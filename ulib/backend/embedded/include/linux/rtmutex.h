@@ -20,9 +20,12 @@ static inline void rt_mutex_init(struct rt_mutex *lock)
 	lock->owner = NULL;
 }
 
+void hbs_lock_contended(pthread_mutex_t *mutex);
+
 static inline int rt_mutex_lock(struct rt_mutex *lock)
 {
-	pthread_mutex_lock(&lock->pthread);
+	if (pthread_mutex_trylock(&lock->pthread))
+		hbs_lock_contended(&lock->pthread);
 	if (IS_ENABLED(CONFIG_KASAN))
 		lock->owner = current;
 	return 0;
