@@ -384,6 +384,7 @@ static void check_table(u32 id, const struct hbk_table *table)
 	hbk_table_describe(table, &record);
 	for (u32 i = 0; (i = hbk_slots_next_used(slots, i)) < slots->max; i++, count++) {
 		struct hbuf_slot *slot = hbk_slot(slots, i);
+		struct hlist_head *attrs;
 
 		CHECK_EQ(i, hbk_slots_find(slots, slot->stamp));
 		CHECK(i < slots->map->capacity);
@@ -396,7 +397,8 @@ static void check_table(u32 id, const struct hbk_table *table)
 		}
 		lowest_free += lowest_free == i;
 		digest(slot->stamp);
-		digest((uintptr_t)hbk_attrs_of(audit.pool, id, slot->stamp)->first);
+		attrs = hbk_attrs_of(audit.pool, id, slot->stamp, false);
+		digest(attrs ? (uintptr_t)attrs->first : 0);
 	}
 	CHECK_EQ(count, record.entries);
 	CHECK_EQ(bytes, record.bytes);

@@ -62,11 +62,22 @@ static noinline int insert(struct hbuf_table *table, uint64_t value, unsigned in
 	return 0;
 }
 
+static noinline int insert_locked(struct hbuf_table *table, uint64_t value, uint64_t *key)
+{
+	int ret;
+
+	pthread_mutex_lock(&table->lock);
+	ret = hbl_slots_insert(table->slots, value, key);
+	pthread_mutex_unlock(&table->lock);
+	return ret;
+}
+
 int hbuf_table_insert(struct hbuf_table *table, uint64_t value, unsigned int flags, uint64_t *key)
 {
 	if (is_single_threaded(table) && !flags)
 		return hbl_slots_insert(table->slots, value, key);
-	return insert(table, value, flags, key);
+	return table->locked && !flags ? insert_locked(table, value, key) :
+					 insert(table, value, flags, key);
 }
 
 static int fill_index(struct hbuf_table *table, uint32_t index, uint64_t value, unsigned int flags,
@@ -164,11 +175,24 @@ static noinline int remove_key(struct hbuf_table *table, uint64_t key, uint64_t 
 	return 0;
 }
 
+static noinline int remove_locked(struct hbuf_table *table, uint64_t key, uint64_t *value)
+{
+	int ret;
+
+	/* No load may pass the lock, but this can. */
+	prefetchw(&table->map->slots[HBUF_HANDLE_INDEX(key)]);
+	pthread_mutex_lock(&table->lock);
+	ret = hbl_slots_remove(table->slots, key, value);
+	pthread_mutex_unlock(&table->lock);
+	return ret;
+}
+
 int hbuf_table_remove(struct hbuf_table *table, uint64_t key, uint64_t *value)
 {
-	if (is_single_threaded(table) && (key & HBUF_HANDLE_LIVE))
-		return hbl_slots_remove(table->slots, key, value);
-	return remove_key(table, key, value);
+	if (!table->slots || !(key & HBUF_HANDLE_LIVE))
+		return remove_key(table, key, value);
+	return table->locked ? remove_locked(table, key, value) :
+			       hbl_slots_remove(table->slots, key, value);
 }
 
 int hbuf_table_remove_at(struct hbuf_table *table, uint32_t index, uint64_t *value)

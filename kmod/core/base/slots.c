@@ -28,7 +28,7 @@ static size_t hbk_directory_size(u32 nr_chunks)
 
 static size_t hbk_chunk_size(const struct hbk_slots *slots)
 {
-	return sizeof(struct hbk_chunk) + sizeof(u64) * HBK_CHUNK_SLOTS * slots->side_words;
+	return sizeof(struct hbk_chunk) + slots->side_size;
 }
 
 int hbk_slots_init(struct hbk_slots *slots, struct hbk_budget *budget, u32 max, size_t side_size)
@@ -38,7 +38,7 @@ int hbk_slots_init(struct hbk_slots *slots, struct hbk_budget *budget, u32 max, 
 	*slots = (struct hbk_slots){
 		.budget = budget,
 		.max = max,
-		.side_words = DIV_ROUND_UP(side_size, sizeof(u64)),
+		.side_size = side_size,
 		.seed = get_random_u64(),
 		.region = hbk_region_create(budget, sizeof(*slots->map) + size),
 	};

@@ -21,7 +21,7 @@
 struct hbk_chunk {
 	struct hbuf_slot *slots;
 	u64 used[HBK_CHUNK_WORDS];
-	u64 side[];	/* the owner's data for each slot, which userspace never sees */
+	u64 side[];	/* the owner's data for this chunk, which userspace never sees */
 };
 
 /**
@@ -36,7 +36,7 @@ struct hbk_chunk {
  * @count: the number in use
  * @low: no index below this one is free
  * @cursor: where a cyclic search starts
- * @side_words: the size of one slot's side data
+ * @side_size: the size of one chunk's side data
  * @seed: where generations start
  */
 struct hbk_slots {
@@ -50,7 +50,7 @@ struct hbk_slots {
 	u32 count;
 	u32 low;
 	u32 cursor;
-	u32 side_words;
+	u32 side_size;
 	u64 seed;
 };
 
@@ -82,11 +82,9 @@ static inline struct hbuf_slot *hbk_slot(const struct hbk_slots *slots, u32 inde
 	return &slots->chunks[index / HBK_CHUNK_SLOTS]->slots[index % HBK_CHUNK_SLOTS];
 }
 
-static inline void *hbk_slot_side(const struct hbk_slots *slots, u32 index)
+static inline void *hbk_chunk_side(const struct hbk_slots *slots, u32 index)
 {
-	struct hbk_chunk *chunk = slots->chunks[index / HBK_CHUNK_SLOTS];
-
-	return &chunk->side[(size_t)(index % HBK_CHUNK_SLOTS) * slots->side_words];
+	return slots->chunks[index / HBK_CHUNK_SLOTS]->side;
 }
 
 static inline u64 *hbk_used_word(const struct hbk_slots *slots, u32 index)

@@ -74,7 +74,7 @@ struct hbk_client_lanes {
  * @account: its quota
  * @private: the buffers that are its alone
  * @refs: the published buffers that it has
- * @entries: the table entries that go when it dies
+ * @entries: the table entries that go when it dies, as a struct hbk_owned for each chunk
  * @events: what it is yet to be told
  * @waits: its threads that wait for space or for an event
  * @ends: of channels

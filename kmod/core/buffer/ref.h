@@ -78,9 +78,16 @@ struct hbk_published {
 	struct list_head in_account;
 };
 
+static inline struct hbk_published *hbk_published_at(const struct hbk_pool *pool, u32 index)
+{
+	struct hbk_published *chunk = hbk_chunk_side(&pool->published.table, index);
+
+	return &chunk[index % HBK_CHUNK_SLOTS];
+}
+
 static inline struct hbk_published *hbk_published_of(const struct hbk_pool *pool, u64 handle)
 {
-	return hbk_slot_side(&pool->published.table, HBUF_HANDLE_INDEX(handle));
+	return hbk_published_at(pool, HBUF_HANDLE_INDEX(handle));
 }
 
 /* The length that it was published with. */
@@ -106,7 +113,7 @@ static __always_inline struct hbk_buf *hbk_buf_find(struct hbk_pool *pool, u64 h
 
 	if (unlikely(index < 0))
 		return ERR_PTR(index);
-	return ((struct hbk_published *)hbk_slot_side(&pool->published.table, index))->buf;
+	return hbk_published_at(pool, index)->buf;
 }
 
 void __hbk_buf_get(struct hbk_pool *pool, struct hbk_buf *buf);

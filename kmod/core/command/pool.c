@@ -17,7 +17,7 @@ static int hbk_pool_init_storage(struct hbk_pool *pool)
 	if (ret)
 		return ret;
 	ret = hbk_slots_init(&pool->published.table, &pool->budget, max_handles,
-			     sizeof(struct hbk_published));
+			     HBK_CHUNK_SLOTS * sizeof(struct hbk_published));
 	if (ret)
 		hbk_heap_destroy(&pool->heap);
 	return ret;

@@ -14,12 +14,36 @@ struct hbk_table {
 	char name[HBUF_MAX_NAME];
 };
 
-/* The side data of a slot that is in use. */
-struct hbk_entry {
-	struct hlist_node link;	/* in the client that it goes with, if any */
-	struct hlist_head attrs;
+/**
+ * struct hbk_table_chunk - a chunk's side data. Most entries need nothing of their own.
+ * @owners: a struct hbk_owned for each client that has entries here
+ * @attrs: a list for each slot, once any has had an attribute
+ */
+struct hbk_table_chunk {
+	struct hlist_head owners;
+	struct hlist_head *attrs;
+};
+
+#define HBK_CHUNK_ATTRS_SIZE	(HBK_CHUNK_SLOTS * sizeof(struct hlist_head))
+
+/**
+ * struct hbk_owned - the entries of one chunk that go when one client dies
+ * @in_chunk: among its owners, who are never more than its slots
+ * @in_client: in the client's entries
+ * @client: that client
+ * @table: the chunk's
+ * @first: the chunk's first index
+ * @count: how many there are; the struct goes with the last
+ * @bits: which they are
+ */
+struct hbk_owned {
+	struct hlist_node in_chunk;
+	struct hlist_node in_client;
+	struct hbk_client *client;
 	struct hbk_table *table;
-	u32 index;
+	u32 first;
+	u32 count;
+	u64 bits[HBK_CHUNK_WORDS];
 };
 
 static inline struct hbk_table *hbk_table_find(struct hbk_pool *pool, u32 id)
@@ -36,23 +60,33 @@ struct hbk_slots *hbk_table_slots(struct hbk_pool *pool, u32 id)
 	return table ? &table->slots : NULL;
 }
 
-/* The attributes of an untrusted handle, or an ERR_PTR(). */
-struct hlist_head *hbk_attrs_of(struct hbk_pool *pool, u32 id, u64 handle)
+/* The attributes of an untrusted handle; an ERR_PTR(); or NULL if it has no list yet. */
+struct hlist_head *hbk_attrs_of(struct hbk_pool *pool, u32 id, u64 handle, bool create)
 {
 	struct hbk_slots *slots = hbk_table_slots(pool, id);
 	int index = slots ? hbk_slots_find(slots, handle) : -EIDRM;
+	struct hbk_table_chunk *chunk;
+	struct hlist_head *attrs;
 
 	if (index < 0)
 		return ERR_PTR(index);
 	if (!id)
-		return &((struct hbk_published *)hbk_slot_side(slots, index))->attrs;
-	return &((struct hbk_entry *)hbk_slot_side(slots, index))->attrs;
+		return &hbk_published_at(pool, index)->attrs;
+	chunk = hbk_chunk_side(slots, index);
+	if (!chunk->attrs && create) {
+		attrs = hbk_record_zalloc(&pool->budget, HBK_CHUNK_ATTRS_SIZE);
+		if (IS_ERR(attrs))
+			return attrs;
+		chunk->attrs = attrs;
+	}
+	return chunk->attrs ? &chunk->attrs[index % HBK_CHUNK_SLOTS] : NULL;
 }
 
 int hbk_op_attr(struct hbk_context *ctx, struct hbuf_op *op)
 {
-	struct hlist_head *attrs = hbk_attrs_of(ctx->pool, op->id, op->handle);
+	struct hlist_head none = {}, *attrs;
 
+	attrs = hbk_attrs_of(ctx->pool, op->id, op->handle, op->code == HBUF_OP_ATTR_SET) ?: &none;
 	if (IS_ERR(attrs))
 		return PTR_ERR(attrs);
 	if (op->code == HBUF_OP_ATTR_SET)
@@ -62,19 +96,67 @@ int hbk_op_attr(struct hbk_context *ctx, struct hbuf_op *op)
 	return hbk_attr_delete(ctx, attrs, op);
 }
 
+/* The caller's record for the chunk of a reserved index, or an ERR_PTR(). Adds one to its count. */
+static inline struct hbk_owned *hbk_owned_get(struct hbk_context *ctx, struct hbk_table *table,
+					      u32 index)
+{
+	struct hbk_table_chunk *chunk = hbk_chunk_side(&table->slots, index);
+	struct hbk_owned *owned;
+
+	hlist_for_each_entry(owned, &chunk->owners, in_chunk) {
+		if (likely(owned->client == ctx->client)) {
+			owned->count++;
+			return owned;
+		}
+	}
+	owned = hbk_record_alloc(&ctx->pool->budget, sizeof(*owned));
+	if (IS_ERR(owned))
+		return owned;
+	*owned = (struct hbk_owned){
+		.client = ctx->client,
+		.table = table,
+		.first = round_down(index, HBK_CHUNK_SLOTS),
+		.count = 1,
+	};
+	hlist_add_head(&owned->in_chunk, &chunk->owners);
+	hlist_add_head(&owned->in_client, &ctx->client->entries);
+	return owned;
+}
+
+static inline void hbk_disown(struct hbk_pool *pool, struct hbk_table_chunk *chunk, u32 slot)
+{
+	struct hbk_owned *owned;
+
+	hlist_for_each_entry(owned, &chunk->owners, in_chunk) {
+		if (!(owned->bits[slot / 64] & BIT_ULL(slot % 64)))
+			continue;
+		owned->bits[slot / 64] &= ~BIT_ULL(slot % 64);
+		if (!--owned->count) {
+			hlist_del(&owned->in_chunk);
+			hlist_del(&owned->in_client);
+			hbk_record_free(&pool->budget, owned, sizeof(*owned));
+		}
+		return;
+	}
+}
+
 /*
  * Ends an entry that has just left its slot. In that order, a lookup never finds
  * a stale buffer in a table.
  */
-static inline void hbk_entry_end(struct hbk_context *ctx, struct hbk_entry *entry, u64 value)
+static __always_inline void hbk_entry_end(struct hbk_context *ctx, struct hbk_table *table,
+					  u32 index, u64 value)
 {
-	hlist_del_init(&entry->link);
-	hbk_attrs_clear(ctx, &entry->attrs);
-	if (entry->table->buffers) {
+	struct hbk_table_chunk *chunk = hbk_chunk_side(&table->slots, index);
+
+	hbk_disown(ctx->pool, chunk, index % HBK_CHUNK_SLOTS);
+	if (chunk->attrs)
+		hbk_attrs_clear(ctx, &chunk->attrs[index % HBK_CHUNK_SLOTS]);
+	if (table->buffers) {
 		/* This cannot fail, but it clamps: in any other table @value is the user's. */
 		struct hbk_buf *buf = hbk_buf_find(ctx->pool, value);
 
-		entry->table->bytes -= hbk_buf_size(buf);
+		table->bytes -= hbk_buf_size(buf);
 		hbk_buf_put(ctx, buf);
 	}
 }
@@ -82,11 +164,10 @@ static inline void hbk_entry_end(struct hbk_context *ctx, struct hbk_entry *entr
 static __always_inline void hbk_entry_remove(struct hbk_context *ctx, struct hbk_table *table,
 					     u32 index)
 {
-	struct hbk_entry *entry = hbk_slot_side(&table->slots, index);
 	u64 value = hbk_slot(&table->slots, index)->value;
 
 	hbk_slots_clear(&table->slots, index);
-	hbk_entry_end(ctx, entry, value);
+	hbk_entry_end(ctx, table, index, value);
 }
 
 int hbk_op_table_fill(struct hbk_context *ctx, struct hbuf_op *op)
@@ -94,7 +175,7 @@ int hbk_op_table_fill(struct hbk_context *ctx, struct hbuf_op *op)
 	struct hbk_pool *pool = ctx->pool;
 	struct hbk_table *table = hbk_table_find(pool, op->id);
 	struct hbk_buf *buf = NULL;
-	struct hbk_entry *entry;
+	struct hbk_owned *owned = NULL;
 	struct hbuf_slot old;
 	int index;
 
@@ -110,21 +191,21 @@ int hbk_op_table_fill(struct hbk_context *ctx, struct hbuf_op *op)
 	index = hbk_slots_place(&table->slots, op);
 	if (index < 0)
 		return index;
+	if (!(op->flags & HBUF_OPF_PERSIST))
+		owned = hbk_owned_get(ctx, table, index);
+	if (IS_ERR(owned))
+		return PTR_ERR(owned);
 
 	if (buf) {
 		hbk_buf_get(pool, buf);
 		table->bytes += hbk_buf_size(buf);
 	}
 	old = *hbk_slot(&table->slots, index);
-	entry = hbk_slot_side(&table->slots, index);
 	op->handle = hbk_slots_set(&table->slots, index, op->value);
 	if (old.stamp & HBUF_HANDLE_LIVE)
-		hbk_entry_end(ctx, entry, old.value);
-
-	entry->table = table;
-	entry->index = index;
-	if (!(op->flags & HBUF_OPF_PERSIST))
-		hlist_add_head(&entry->link, &ctx->client->entries);
+		hbk_entry_end(ctx, table, index, old.value);
+	if (owned)
+		owned->bits[index % HBK_CHUNK_SLOTS / 64] |= BIT_ULL(index % 64);
 	return 0;
 }
 
@@ -192,7 +273,7 @@ static int hbk_table_create(struct hbk_pool *pool, const char *name, u32 max, bo
 	table = hbk_record_zalloc(&pool->budget, sizeof(*table));
 	if (IS_ERR(table))
 		return PTR_ERR(table);
-	ret = hbk_slots_init(&table->slots, &pool->budget, max, sizeof(struct hbk_entry));
+	ret = hbk_slots_init(&table->slots, &pool->budget, max, sizeof(struct hbk_table_chunk));
 	if (ret)
 		goto free_table;
 	ret = hbk_id_alloc(&pool->budget, &pool->tables, &pool->next_id, table);
@@ -256,6 +337,15 @@ bool hbk_table_remove_next(struct hbk_context *ctx, struct hbk_table *table, u32
 void hbk_table_destroy(struct hbk_pool *pool, struct hbk_table *table)
 {
 	hbk_unlock(pool);
+	for (u32 nr = 0; nr < table->slots.nr_chunks; nr++) {
+		struct hbk_table_chunk *chunk;
+
+		if (!table->slots.chunks[nr])
+			continue;
+		chunk = hbk_chunk_side(&table->slots, nr * HBK_CHUNK_SLOTS);
+		hbk_record_free(&pool->budget, chunk->attrs, HBK_CHUNK_ATTRS_SIZE);
+		cond_resched();
+	}
 	hbk_slots_destroy(&table->slots);
 	hbk_record_free(&pool->budget, table, sizeof(*table));
 	hbk_lock(pool);
@@ -264,11 +354,14 @@ void hbk_table_destroy(struct hbk_pool *pool, struct hbk_table *table)
 /* Removes one of a dead client's entries. Returns false if there was none. */
 bool hbk_client_remove_entry(struct hbk_context *ctx)
 {
-	struct hbk_entry *entry;
+	struct hbk_owned *owned;
+	u32 word = 0;
 
 	if (hlist_empty(&ctx->client->entries))
 		return false;
-	entry = hlist_entry(ctx->client->entries.first, struct hbk_entry, link);
-	hbk_entry_remove(ctx, entry->table, entry->index);
+	owned = hlist_entry(ctx->client->entries.first, struct hbk_owned, in_client);
+	while (!owned->bits[word])
+		word++;
+	hbk_entry_remove(ctx, owned->table, owned->first + word * 64 + __ffs64(owned->bits[word]));
 	return true;
 }

@@ -11,7 +11,7 @@ struct hbk_table;
 
 /* These two take id 0 for the buffer table. */
 struct hbk_slots *hbk_table_slots(struct hbk_pool *pool, u32 id);
-struct hlist_head *hbk_attrs_of(struct hbk_pool *pool, u32 id, u64 handle);
+struct hlist_head *hbk_attrs_of(struct hbk_pool *pool, u32 id, u64 handle, bool create);
 
 int hbk_table_open(struct hbk_client *client, const struct hbuf_ioc_named *args);
 void hbk_table_describe(const struct hbk_table *table, struct hbuf_table_record *record);
