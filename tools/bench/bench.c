@@ -17,6 +17,15 @@ void bench_fail(const char *what, int err)
 	errx(1, "%s: %s", what, hbuf_strerror(err));
 }
 
+void open_link(struct hbuf_pool *sender, struct hbuf_pool *receiver, const char *name,
+	       unsigned int flags, struct hbuf_chan **tx, struct hbuf_chan **rx)
+{
+	struct hbuf_chan_params params = { .flags = flags };
+
+	MUST(hbuf_sender_open(tx, sender, name, &(struct hbuf_end_params){ .channel = &params }));
+	MUST(hbuf_receiver_open(rx, receiver, name, NULL));
+}
+
 /* The same numbers in every run. */
 uint64_t bench_random(void)
 {
@@ -55,6 +64,12 @@ static int by_value(const void *a, const void *b)
 	       (*(const double *)a < *(const double *)b);
 }
 
+double bench_quantile(double *values, size_t count, double share)
+{
+	qsort(values, count, sizeof(*values), by_value);
+	return values[(size_t)(share * (double)count)];
+}
+
 void bench_row(struct bench_case bench, double ours, double peer, const char *unit)
 {
 	double ratio = ours == peer ? 1 : ours / peer; /* two counts may both be 0 */
@@ -72,7 +87,7 @@ void bench_row(struct bench_case bench, double ours, double peer, const char *un
 
 void bench_run(struct bench_case bench)
 {
-	unsigned int middle = bench_turns / 2, low = bench_turns / 4, high = bench_turns - 1 - low;
+	unsigned int low = bench_turns / 4, high = bench_turns - 1 - low;
 	unsigned long peer_count = bench.peer_count ?: bench.count;
 	double ours[MAX_TURNS + 1], peer[MAX_TURNS + 1];
 
@@ -83,10 +98,8 @@ void bench_run(struct bench_case bench)
 		ours[turn] = time_turn(bench.before_ours, bench.ours, bench.count);
 		peer[turn] = time_turn(bench.before_peer, bench.peer, peer_count);
 	}
-	qsort(ours, bench_turns, sizeof(*ours), by_value);
-	qsort(peer, bench_turns, sizeof(*peer), by_value);
-
-	bench_row(bench, ours[middle], peer[middle], bench_unit);
+	bench_row(bench, bench_quantile(ours, bench_turns, 0.5),
+		  bench_quantile(peer, bench_turns, 0.5), bench_unit);
 	fprintf(stderr, "    quartiles %.1f to %.1f, and %.1f to %.1f\n", ours[low], ours[high],
 		peer[low], peer[high]);
 }

@@ -50,6 +50,12 @@ void bench_row(struct bench_case bench, double ours, double peer, const char *un
 
 #define BENCH(...) bench_run((struct bench_case){ __VA_ARGS__ })
 
+void open_link(struct hbuf_pool *sender, struct hbuf_pool *receiver, const char *name,
+	       unsigned int flags, struct hbuf_chan **tx, struct hbuf_chan **rx);
+
+/* Sorts the values, and returns the one that this share of them are below. */
+double bench_quantile(double *values, size_t count, double share);
+
 uint64_t bench_random(void);
 _Noreturn void bench_fail(const char *what, int err);
 

@@ -8,14 +8,13 @@
 
 #include "module.h"
 
-void pair_open(struct pair *pair, size_t pool_size)
+void pair_open(struct pair *pair, size_t pool_size, unsigned int channel_flags)
 {
 	*pair = (struct pair){};
 	MUST(hbuf_pool_open(&pair->pool, NULL, HBUF_CREATE,
 			    &(struct hbuf_pool_params){ .size = pool_size }));
 	MUST(hbuf_pool_dup(&pair->reader, pair->pool, HBUF_RDONLY));
-	MUST(hbuf_chan_open(&pair->tx, pair->pool, "bench", HBUF_SEND, NULL));
-	MUST(hbuf_chan_open(&pair->rx, pair->reader, "bench", HBUF_RECV, NULL));
+	open_link(pair->pool, pair->reader, "bench", channel_flags, &pair->tx, &pair->rx);
 }
 
 void pair_close(struct pair *pair)

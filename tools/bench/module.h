@@ -16,7 +16,7 @@ struct pair {
 	struct hbuf_msg received[BATCH];
 };
 
-void pair_open(struct pair *pair, size_t pool_size);
+void pair_open(struct pair *pair, size_t pool_size, unsigned int channel_flags);
 void pair_close(struct pair *pair);
 
 void bench_handoffs(void);
@@ -40,14 +40,30 @@ static inline void read_bytes(const volatile char *data, size_t size, size_t str
 		(void)data[at];
 }
 
+/* As the tutorial does it: the put is a call of its own. */
+static inline void receive_and_put(struct hbuf_pool *reader, struct hbuf_chan *rx)
+{
+	struct hbuf_msg msg;
+
+	MUST(hbuf_recv(rx, &msg, HBUF_NOWAIT));
+	read_bytes(msg.data, 1, 1);
+	MUST(hbuf_put(reader, msg.handle));
+}
+
+static inline void alloc_and_send(struct pair *pair, size_t size, size_t stride)
+{
+	void *buf;
+
+	MUST(hbuf_alloc(pair->pool, size, &buf));
+	write_bytes(buf, size, stride);
+	MUST(hbuf_send(pair->tx, buf, size, 0, HBUF_NOWAIT));
+}
+
+/* Each put shares a system call with the next receive. */
 static inline void hand_off(struct pair *pair, unsigned long count, size_t size, size_t stride)
 {
 	while (count--) {
-		void *buf;
-
-		MUST(hbuf_alloc(pair->pool, size, &buf));
-		write_bytes(buf, size, stride);
-		MUST(hbuf_send(pair->tx, buf, size, 0, HBUF_NOWAIT));
+		alloc_and_send(pair, size, stride);
 		MUST(hbuf_recv_next(pair->rx, pair->received, 1, HBUF_NOWAIT));
 		read_bytes(pair->received->data, size, stride);
 	}

@@ -30,7 +30,7 @@ static void create(struct world *world)
 {
 	struct hbuf_chan_params params = { .flags = HBUF_CHAN_BROADCAST, .max_queues = 64 };
 
-	pair_open(&world->pair, MiB(32) * world->scale);
+	pair_open(&world->pair, MiB(32) * world->scale, 0);
 	MUST(hbuf_chan_open(&world->broadcast, world->pair.pool, "all", HBUF_SEND, &params));
 }
 

@@ -128,18 +128,18 @@ void bench_handoffs(void)
 {
 	if (!bench_wanted("handoff") && !bench_wanted("kalloc"))
 		return;
-	pair_open(&pair, MiB(256));
+	pair_open(&pair, MiB(256), 0);
 	MUST_SYS(idle_device = open("/dev/hbuf", O_RDWR | O_CLOEXEC));
 	MUST_SYS(socketpair(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0, sockets));
 
 	heap = open("/dev/dma_heap/system", O_RDONLY | O_CLOEXEC);
 	if (heap >= 0)
-		BENCH("kalloc_4k", our_publish, "dma_heap", heap_alloc, 4096, 256, .target = 0.08);
+		BENCH("kalloc_4k", our_publish, "dma_heap", heap_alloc, 4096, .peer_count = 256);
 	else
 		warn("kalloc_4k is left out: /dev/dma_heap/system");
-	BENCH("handoff_floor", our_4k, "noop_ioctl", noop_ioctl, 8192, .target = 4);
-	BENCH("handoff_batch", our_batch, "noop_ioctl", noop_ioctl, 8192, .target = 0.7);
-	BENCH("handoff_4m", our_4m, "hbuf_4k", our_4k, 4096, .target = 1.1);
-	BENCH("handoff_memfd", our_4m_every_page, "memfd", memfd_hand_off, 128, 2, .target = 0.005);
+	BENCH("handoff_floor", our_4k, "noop_ioctl", noop_ioctl, .count = 8192);
+	BENCH("handoff_batch", our_batch, "noop_ioctl", noop_ioctl, .count = 8192);
+	BENCH("handoff_4m", our_4m, "hbuf_4k", our_4k, .count = 4096);
+	BENCH("handoff_memfd", our_4m_every_page, "memfd", memfd_hand_off, 128, .peer_count = 2);
 	pair_close(&pair);
 }

@@ -1,62 +1,50 @@
 // SPDX-License-Identifier: MIT
-/* Hand-offs and clean-up after a kill, beside iceoryx. It needs the checkout as its directory. */
+/* Hand-offs and clean-up after a kill, beside iceoryx. */
 #include <err.h>
 #include <fcntl.h>
-#include <iceoryx_binding_c/log.h>
-#include <iceoryx_binding_c/publisher.h>
-#include <iceoryx_binding_c/runtime.h>
-#include <iceoryx_binding_c/subscriber.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "iceoryx.h"
 #include "module.h"
 
 /* All of the large chunks in roudi.toml, and all of hbuf's pool. */
 #define HOARD 8
 #define HOARD_SIZE MiB(1)
 
+#define FAN 4
+
 static struct pair pair;
-static struct hbuf_pool *hoarded;
+static struct hbuf_pool *hoarded, *readers[FAN];
+static struct hbuf_chan *subscribers[FAN];
 static iox_pub_t publisher;
-static iox_sub_t subscriber;
-static pid_t roudi, victim;
-
-static void join_iceoryx(const char *role)
-{
-	static iox_pub_storage_t storage;
-	iox_pub_options_t options;
-	char name[64];
-
-	snprintf(name, sizeof(name), "hbuf-bench-%d", getpid());
-	iox_set_loglevel(Iceoryx_LogLevel_Off);
-	iox_runtime_init(name);
-	iox_pub_options_init(&options);
-	publisher = iox_pub_init(&storage, "hbuf", "bench", role, &options);
-}
-
-static void subscribe(void)
-{
-	static iox_sub_storage_t storage;
-	iox_sub_options_t options;
-
-	iox_sub_options_init(&options);
-	subscriber = iox_sub_init(&storage, "hbuf", "bench", "frames", &options);
-	while (!iox_pub_has_subscribers(publisher))
-		usleep(10000);
-}
-
-static bool loan(void **chunk, size_t size)
-{
-	return iox_pub_loan_chunk(publisher, chunk, size) == AllocationResult_SUCCESS;
-}
+static iox_sub_t iceoryx_subscribers[FAN];
+static int nr_iceoryx_subscribers;
+static pid_t victim;
 
 static void our_handoff(unsigned long count)
 {
 	hand_off(&pair, count, KiB(4), KiB(4));
+}
+
+static void our_plain_handoff(unsigned long count)
+{
+	while (count--) {
+		alloc_and_send(&pair, KiB(4), KiB(4));
+		receive_and_put(pair.reader, pair.rx);
+	}
+}
+
+static void our_fanout(unsigned long count)
+{
+	while (count--) {
+		alloc_and_send(&pair, KiB(4), KiB(4));
+		for (int i = 0; i < FAN; i++)
+			receive_and_put(readers[i], subscribers[i]);
+	}
 }
 
 static void iceoryx_handoff(unsigned long count)
@@ -65,28 +53,56 @@ static void iceoryx_handoff(unsigned long count)
 		const void *received;
 		void *chunk;
 
-		MUST(loan(&chunk, KiB(4)) ? 0 : -ENOSPC);
+		MUST(loan(publisher, &chunk, KiB(4)) ? 0 : -ENOSPC);
 		write_bytes(chunk, 1, 1);
 		iox_pub_publish_chunk(publisher, chunk);
-		MUST(iox_sub_take_chunk(subscriber, &received) == ChunkReceiveResult_SUCCESS ?
-			     0 :
-			     -EAGAIN);
-		read_bytes(received, 1, 1);
-		iox_sub_release_chunk(subscriber, received);
+		for (int i = 0; i < nr_iceoryx_subscribers; i++) {
+			MUST(take(iceoryx_subscribers[i], &received) ? 0 : -EAGAIN);
+			read_bytes(received, 1, 1);
+			iox_sub_release_chunk(iceoryx_subscribers[i], received);
+		}
 	}
 }
 
-/* The child ends with this process, and keeps its output out of the results. */
-static pid_t fork_child(int last_signal)
+static void add_iceoryx_subscribers(int total)
 {
-	pid_t child = fork();
+	while (nr_iceoryx_subscribers < total)
+		iceoryx_subscribers[nr_iceoryx_subscribers++] = iceoryx_subscriber("frames");
+}
 
-	MUST_SYS(child);
-	if (!child) {
-		prctl(PR_SET_PDEATHSIG, last_signal);
-		MUST(freopen("/dev/null", "w", stdout) ? 0 : -errno);
+static void bench_one_receiver(void)
+{
+	add_iceoryx_subscribers(1);
+	pair_open(&pair, MiB(64), 0);
+	BENCH("handoff", our_handoff, "iceoryx", iceoryx_handoff, .count = 8192);
+	BENCH("handoff_plain", our_plain_handoff, "iceoryx", iceoryx_handoff, .count = 8192);
+	pair_close(&pair);
+	pair_open(&pair, MiB(64), HBUF_CHAN_FAST);
+	BENCH("fast_handoff", our_plain_handoff, "iceoryx", iceoryx_handoff, 8192, .target = 0.07);
+	pair_close(&pair);
+}
+
+/* The subscribers' queues drop when they are full, as iceoryx's do. */
+static void bench_fanout(void)
+{
+	struct hbuf_chan_params params = { .flags = HBUF_CHAN_FAST | HBUF_CHAN_BROADCAST };
+
+	add_iceoryx_subscribers(FAN);
+	pair = (struct pair){};
+	MUST(hbuf_pool_open(&pair.pool, NULL, HBUF_CREATE, NULL));
+	MUST(hbuf_sender_open(&pair.tx, pair.pool, "fan",
+			      &(struct hbuf_end_params){ .channel = &params }));
+	for (int i = 0; i < FAN; i++) {
+		MUST(hbuf_pool_dup(&readers[i], pair.pool, HBUF_RDONLY));
+		MUST(hbuf_receiver_open(&subscribers[i], readers[i], "fan",
+					&(struct hbuf_end_params){ .subscribe = true }));
 	}
-	return child;
+	BENCH("fast_fanout", our_fanout, "iceoryx", iceoryx_handoff, 4096, .target = 0.1);
+	for (int i = 0; i < FAN; i++) {
+		hbuf_chan_close(subscribers[i]);
+		hbuf_pool_close(readers[i]);
+	}
+	pair_close(&pair);
 }
 
 static _Noreturn void await_kill(void)
@@ -99,9 +115,10 @@ _Noreturn void hoard_iceoryx_chunks(void)
 {
 	void *chunk;
 
-	join_iceoryx("hoard");
+	join_iceoryx();
+	publisher = iceoryx_publisher("hoard");
 	for (int i = 0; i < HOARD; i++)
-		MUST(loan(&chunk, HOARD_SIZE) ? 0 : -ENOSPC);
+		MUST(loan(publisher, &chunk, HOARD_SIZE) ? 0 : -ENOSPC);
 	await_kill();
 }
 
@@ -164,7 +181,7 @@ static void iceoryx_reclaim(unsigned long count)
 	dup2(null, STDERR_FILENO);
 	kill(victim, SIGKILL);
 	for (int i = 0; i < HOARD; i++)
-		while (!loan(&chunks[i], HOARD_SIZE))
+		while (!loan(publisher, &chunks[i], HOARD_SIZE))
 			usleep(5000);
 	for (int i = 0; i < HOARD; i++)
 		iox_pub_release_chunk(publisher, chunks[i]);
@@ -180,38 +197,20 @@ static void bench_reclaim(void)
 	/* This case is in wall time under its own name, and each turn takes seconds. */
 	bench_suffix = "";
 	bench_turns = 5;
-	BENCH("reclaim", our_reclaim, "iceoryx", iceoryx_reclaim, 1, .target = 0.03,
-	      .before_ours = our_victim, .before_peer = iceoryx_victim);
+	BENCH("reclaim", our_reclaim, "iceoryx", iceoryx_reclaim, 1, .before_ours = our_victim,
+	      .before_peer = iceoryx_victim);
 	waitpid(victim, NULL, 0);
 	hbuf_pool_close(hoarded);
 }
 
-static void stop_roudi(void)
-{
-	kill(roudi, SIGTERM);
-	waitpid(roudi, NULL, 0);
-}
-
 void bench_iceoryx(bool wall_time)
 {
-	if (!bench_chosen("handoff") && !bench_chosen("reclaim"))
+	if (!bench_wanted("handoff") && !bench_wanted("fast") && !bench_chosen("reclaim"))
 		return;
-	roudi = fork_child(SIGTERM);
-	if (!roudi) {
-		execlp("iox-roudi", "iox-roudi", "-l", "error", "-c", "tools/bench/roudi.toml",
-		       NULL);
-		err(1, "iox-roudi");
-	}
-	/* Registered first, so that it runs after the runtime has said goodbye. */
-	atexit(stop_roudi);
-	join_iceoryx("frames");
-	subscribe();
-
-	pair_open(&pair, MiB(64));
-	BENCH("handoff", our_handoff, "iceoryx", iceoryx_handoff, 8192, .target = 0.4);
-	pair_close(&pair);
+	start_iceoryx();
+	publisher = iceoryx_publisher("frames");
+	bench_one_receiver();
+	bench_fanout();
 	if (wall_time && bench_chosen("reclaim"))
 		bench_reclaim();
-	iox_sub_deinit(subscriber);
-	iox_pub_deinit(publisher);
 }

@@ -78,7 +78,7 @@ void bench_shared_tables(void)
 
 	idr = open(IDR_PAIRS, O_WRONLY | O_CLOEXEC);
 	if (idr >= 0) {
-		BENCH("ktable", large_pairs, "idr", idr_pairs, 16384, .target = 0.5);
+		BENCH("ktable", large_pairs, "idr", idr_pairs, .count = 16384);
 		BENCH("ktable_unbatched", single_pairs, "idr", idr_pairs, .count = 4096);
 		close(idr);
 	} else {

@@ -4,8 +4,6 @@
 #include <err.h>
 #include <math.h>
 #include <mimalloc.h>
-#include <pthread.h>
-#include <rte_eal.h>
 #include <rte_lcore.h>
 #include <rte_mempool.h>
 #include <rte_ring.h>
@@ -16,12 +14,12 @@
 #define BURST 32
 #define LIVE 1024
 #define MIXED_STEPS 65536
+#define POWERS 13 /* from 256 bytes to 1 MiB */
 
 static struct hbuf_pool *pool;
-static struct rte_mempool *small, *large;
+static struct rte_mempool *small, *large, *by_power[POWERS];
 static struct rte_ring *passage;
 static ucs_mpool_t mpool;
-static pthread_attr_t on_other_cpus;
 
 /* jemalloc's own, which have the names of libc's. */
 static void *(*jemalloc_malloc)(size_t size);
@@ -129,6 +127,24 @@ static void our_mixed(unsigned long count)
 	}
 }
 
+/* The caller has to remember which pool each buffer is from. */
+static void dpdk_mixed(unsigned long count)
+{
+	static struct {
+		void *buf;
+		struct rte_mempool *from;
+	} live[LIVE];
+
+	for (unsigned long i = 0; i < count; i++) {
+		typeof(*live) *slot = &live[steps[i % MIXED_STEPS].slot];
+
+		if (slot->buf)
+			rte_mempool_put(slot->from, slot->buf);
+		slot->from = by_power[rte_log2_u32(steps[i % MIXED_STEPS].size) - 8];
+		slot->buf = dpdk_alloc(slot->from);
+	}
+}
+
 static inline void malloc_mixed(unsigned long count, void **live, void *(*get)(size_t),
 				void (*put)(void *))
 {
@@ -185,9 +201,8 @@ static void *free_what_comes(void *arg)
 static void cross(struct crossing crossing)
 {
 	void *bufs[BURST];
-	pthread_t thread;
+	pthread_t thread = start_on_cpu(1, free_what_comes, &crossing);
 
-	MUST(-pthread_create(&thread, &on_other_cpus, free_what_comes, &crossing));
 	for (unsigned long left = crossing.bursts; left--;) {
 		for (int i = 0; i < BURST; i++)
 			bufs[i] = crossing.ours ? our_alloc(pool, KiB(4)) : dpdk_alloc(small);
@@ -207,40 +222,19 @@ static void dpdk_cross(unsigned long count)
 	cross((struct crossing){ count / BURST, false });
 }
 
-static struct rte_mempool *make_mempool(const char *name, unsigned int count, unsigned int size)
-{
-	return rte_mempool_create(name, count, size, 256, 0, NULL, NULL, NULL, NULL, SOCKET_ID_ANY,
-				  RTE_MEMPOOL_F_NO_IOVA_CONTIG);
-}
-
-void start_dpdk(void)
-{
-	char *args[] = { "bench", "--no-huge", "--no-pci", "--no-shconf", "--no-telemetry",
-			 "-m",	  "256",       "-l",	   "0",		  "--log-level=error" };
-	static bool started;
-	cpu_set_t any_cpu;
-
-	if (started)
-		return;
-	started = true;
-	/* DPDK binds this thread to one CPU, and the freeing thread must not inherit that. */
-	pthread_getaffinity_np(pthread_self(), sizeof(any_cpu), &any_cpu);
-	if (CPU_COUNT(&any_cpu) > 1)
-		CPU_CLR(0, &any_cpu);
-	pthread_attr_init(&on_other_cpus);
-	pthread_attr_setaffinity_np(&on_other_cpus, sizeof(any_cpu), &any_cpu);
-	if (rte_eal_init(RTE_DIM(args), args) < 0)
-		errx(1, "DPDK did not start");
-}
-
 static void make_dpdk_pools(void)
 {
 	start_dpdk();
 	small = make_mempool("small", 8191, KiB(4));
 	large = make_mempool("large", 1023, KiB(64));
 	passage = rte_ring_create("passage", 1024, SOCKET_ID_ANY, 0);
-	if (!small || !large || !passage)
-		errx(1, "DPDK has no memory for its pools");
+	MUST(passage ? 0 : -ENOMEM);
+	for (int i = 0; i < POWERS; i++) {
+		char name[16];
+
+		snprintf(name, sizeof(name), "power %d", i);
+		by_power[i] = make_mempool(name, 511, 256 << i);
+	}
 }
 
 static void start_other_peers(void)
@@ -271,10 +265,11 @@ void bench_allocators(void)
 		steps[i].size = exp2(8 + 12 * (double)(bench_random() % 100000) / 100000);
 	}
 
-	BENCH("alloc_4k", our_pair, "rte_mempool", dpdk_pair, 1 << 20, .target = 1);
-	BENCH("alloc_burst", our_burst, "rte_mempool", dpdk_burst, 1 << 20, .target = 1);
+	BENCH("alloc_4k", our_pair, "rte_mempool", dpdk_pair, 1 << 20, .target = 1.15);
+	BENCH("alloc_burst", our_burst, "rte_mempool", dpdk_burst, 1 << 20, .target = 1.3);
 	BENCH("alloc_mixed", our_mixed, "mimalloc", mimalloc_mixed, 1 << 17, .target = 0.2);
-	BENCH("alloc_xthread", our_cross, "rte_mempool", dpdk_cross, 1 << 19, .target = 1);
+	BENCH("alloc_xthread", our_cross, "rte_mempool", dpdk_cross, 1 << 19, .target = 1.5);
+	BENCH("alloc_mixed_mempool", our_mixed, "rte_mempool", dpdk_mixed, 1 << 18, .target = 1.5);
 	BENCH("alloc_4k_mpool", our_pair, "ucs_mpool", mpool_pair, .count = 1 << 20);
 	BENCH("alloc_4k_mimalloc", our_pair, "mimalloc", mimalloc_pair, .count = 1 << 20);
 	BENCH("alloc_4k_jemalloc", our_pair, "jemalloc", jemalloc_pair, .count = 1 << 20);

@@ -3,14 +3,11 @@
  * Two threads of one client against one. Each does the same work on a CPU of its
  * own, so a ratio of 1 is perfect scaling, and 2 is none.
  */
-#include <err.h>
-#include <pthread.h>
-
 #include "native.h"
 
 struct worker {
-	_Alignas(128) pthread_attr_t on_cpu;
-	struct hbuf_chan *tx, *rx;
+	_Alignas(128) struct hbuf_chan *tx;
+	struct hbuf_chan *rx;
 	hbuf_handle handle;
 	unsigned long count;
 };
@@ -41,8 +38,12 @@ static void *hand_off(void *arg)
 	struct hbuf_msg msg = {};
 
 	for (unsigned long left = worker->count; left--;) {
-		MUST(hbuf_send(worker->tx, our_alloc(pool, KiB(4)), KiB(4), 0, HBUF_NOWAIT));
+		void *buf = our_alloc(pool, KiB(4));
+
+		write_line(buf, left);
+		MUST(hbuf_send(worker->tx, buf, KiB(4), 0, HBUF_NOWAIT));
 		MUST(hbuf_recv_next(worker->rx, &msg, 1, HBUF_NOWAIT));
+		read_line(msg.data, left);
 	}
 	MUST(hbuf_put(pool, msg.handle));
 	return NULL;
@@ -54,7 +55,7 @@ static void run_workers(int nr_workers, unsigned long count)
 
 	for (int i = 0; i < nr_workers; i++) {
 		workers[i].count = count;
-		MUST(-pthread_create(&threads[i], &workers[i].on_cpu, job, &workers[i]));
+		threads[i] = start_on_cpu(i, job, &workers[i]);
 	}
 	for (int i = 0; i < nr_workers; i++)
 		pthread_join(threads[i], NULL);
@@ -70,42 +71,31 @@ static void two(unsigned long count)
 	run_workers(2, count);
 }
 
-/* Takes the worker's CPU out of @cpus. */
-static void set_up(struct worker *worker, const char *channel, cpu_set_t *cpus)
+static void open_channels(const char *const *names, unsigned int flags)
 {
-	cpu_set_t own = {};
-	int cpu = 0;
-
-	while (!CPU_ISSET(cpu, cpus))
-		cpu++;
-	CPU_CLR(cpu, cpus);
-	CPU_SET(cpu, &own);
-	pthread_attr_init(&worker->on_cpu);
-	pthread_attr_setaffinity_np(&worker->on_cpu, sizeof(own), &own);
-
-	MUST(hbuf_chan_open(&worker->tx, pool, channel, HBUF_SEND, NULL));
-	MUST(hbuf_chan_open(&worker->rx, pool, channel, HBUF_RECV, NULL));
-	MUST(hbuf_publish(pool, our_alloc(pool, KiB(4)), KiB(4), &worker->handle));
+	for (int i = 0; i < 2; i++) {
+		hbuf_chan_close(workers[i].tx);
+		hbuf_chan_close(workers[i].rx);
+		open_link(pool, pool, names[i], flags, &workers[i].tx, &workers[i].rx);
+	}
 }
 
 void bench_threads(void)
 {
-	cpu_set_t cpus;
-
-	MUST_SYS(sched_getaffinity(0, sizeof(cpus), &cpus));
-	if (CPU_COUNT(&cpus) < 2) {
-		warnx("the threads cases are left out: they need two CPUs");
+	if (!has_two_cpus("threads"))
 		return;
-	}
 	MUST(hbuf_pool_open(&pool, NULL, HBUF_CREATE | HBUF_EMBEDDED, NULL));
-	set_up(&workers[0], "first", &cpus);
-	set_up(&workers[1], "second", &cpus);
+	for (int i = 0; i < 2; i++)
+		MUST(hbuf_publish(pool, our_alloc(pool, KiB(4)), KiB(4), &workers[i].handle));
 
 	job = alloc_and_free;
 	BENCH("threads_alloc", two, "one_thread", one, .count = 1 << 21);
 	job = look_up;
 	BENCH("threads_lookup", two, "one_thread", one, .count = 1 << 22);
 	job = hand_off;
+	open_channels((const char *[]){ "first", "second" }, 0);
 	BENCH("threads_handoff", two, "one_thread", one, .count = 1 << 16);
+	open_channels((const char *[]){ "first fast", "second fast" }, HBUF_CHAN_FAST);
+	BENCH("fast_threads", two, "one_thread", one, 1 << 19, .target = 1.2);
 	hbuf_pool_close(pool);
 }
