@@ -261,8 +261,12 @@ static void check_client(struct hbk_client *client)
 	audit.read_only_bytes += client->writable ? 0 : held;
 	list_for_each_entry(dispute, &client->lanes.disputes, link) {
 		CHECK(dispute->buf->state != HBK_BUF_FREE);
-		if (dispute->counted)
+		if (dispute->guard == HBK_GUARD_COUNT)
 			count_ref(dispute->buf);
+		if (dispute->guard == HBK_GUARD_ASIDE) {
+			CHECK(hbk_slots_aside(&audit.pool->published.table, dispute->handle));
+			audit.bound += !audit.refs[HBUF_HANDLE_INDEX(dispute->handle)]++;
+		}
 	}
 
 	hbk_for_each_id(&client->ends, id, end) {

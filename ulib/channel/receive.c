@@ -112,30 +112,41 @@ static noinline int recv_any(struct hbuf_chan *chan, struct hbuf_msg *msg, uint6
 	return unlikely(chan->sends) ? -EBADF : recv(&end, msg, 1, deadline);
 }
 
-static noinline int finish_receive(struct hbuf_chan *chan, struct hbuf_msg *msg, uint64_t deadline,
+/* For a usual receive that has been committed, but needs more. */
+static noinline int finish_receive(struct hbl_end end, struct hbuf_msg *msg, uint64_t deadline,
 				   struct hbl_entry entry)
 {
-	return hbl_lane_finish_receive(chan->lane, entry, msg) ? 1 : recv_any(chan, msg, deadline);
+	return hbl_lane_finish_receive(end.lane, entry, msg) ? 1 : recv(&end, msg, 1, deadline);
+}
+
+/* The end may be closed as soon as its lane is unlocked. */
+static noinline int finish_receive_on(struct hbuf_chan *chan, struct hbuf_msg *msg,
+				      uint64_t deadline, struct hbl_entry entry)
+{
+	return finish_receive(hbl_end_of(chan), msg, deadline, entry);
 }
 
 int hbuf_recv(struct hbuf_chan *chan, struct hbuf_msg *msg, uint64_t deadline)
 {
 	struct hbl_lane *lane = chan->lane;
 	struct hbl_entry entry;
-	uint32_t report_from;
 
-	if (hbl_is_polled(chan) || !hbl_lane_grab(lane, hbl_end_id(chan), false))
+	if (hbl_is_polled(chan) || !hbl_grab_next(lane, hbl_end_id(chan), &entry))
 		return recv_any(chan, msg, deadline);
-	if (unlikely(!hbl_peek_next(lane, &entry))) {
-		hbl_lane_unlock(lane);
-		return recv_any(chan, msg, deadline);
-	}
-	report_from = hbl_commit_receive(lane, entry.slot);
-	if (unlikely(lane->pos >= report_from) || hbl_is_withdrawn(lane))
-		return finish_receive(chan, msg, deadline, entry);
-	hbl_fill_msg(lane, entry, msg);
-	hbl_set_last_lane(&hbl_last.received, lane);
-	hbl_lane_unlock(lane);
+	if (unlikely(!hbl_take_and_unlock(lane, entry, msg)))
+		return finish_receive_on(chan, msg, deadline, entry);
+	return 1;
+}
+
+static always_inline int recv_one(const struct hbl_end *end, struct hbuf_msg *msg,
+				  uint64_t deadline)
+{
+	struct hbl_entry entry;
+
+	if (end->polled || !hbl_grab_next(end->lane, end->id, &entry))
+		return recv(end, msg, 1, deadline);
+	if (unlikely(!hbl_take_and_unlock(end->lane, entry, msg)))
+		return finish_receive(*end, msg, deadline, entry);
 	return 1;
 }
 
@@ -207,6 +218,12 @@ static noinline int recv_next_many(struct hbl_end end, struct hbuf_msg *msgs, un
 	return ret;
 }
 
+static noinline int recv_after_releases(struct hbl_end end, struct hbuf_msg *msgs,
+					unsigned int count, uint64_t deadline)
+{
+	return count == 1 ? recv_one(&end, msgs, deadline) : recv(&end, msgs, count, deadline);
+}
+
 /* Releases messages until one is not in a lane. Returns whether all were. */
 static bool release_in_lanes(struct hbuf_pool *pool, struct hbuf_msg *msgs, unsigned int count)
 {
@@ -230,8 +247,7 @@ int hbuf_recv_next(struct hbuf_chan *chan, struct hbuf_msg *msgs, unsigned int c
 	if (unlikely(!end.id || chan->sends))
 		return -EBADF;
 	if (hbl_lane_attached(end.lane) && release_in_lanes(end.pool, msgs, count))
-		return count == 1 ? hbuf_recv(chan, msgs, deadline) :
-				    recv(&end, msgs, count, deadline);
+		return recv_after_releases(end, msgs, count, deadline);
 	if (unlikely(end.pool->has_callbacks))
 		return HBL_ENTERED(end.pool, recv_next_with_callbacks(end, msgs, count, deadline));
 	if (count > 1)

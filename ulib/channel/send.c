@@ -205,7 +205,12 @@ static noinline int send_any(struct hbuf_chan *chan, void *buf, size_t len, uint
 static noinline int finish_send(struct hbuf_chan *chan, void *buf, size_t len, uint64_t tag,
 				uint64_t deadline, uint32_t slot)
 {
-	return hbl_lane_finish_send(chan->lane, slot) ? 0 : send_any(chan, buf, len, tag, deadline);
+	struct hbuf_msg msg = { .data = buf, .tag = tag, .len = len };
+	/* The end may be closed as soon as its lane is unlocked. */
+	struct hbl_end end = hbl_end_of(chan);
+	int ret = hbl_lane_finish_send(end.lane, slot) ? 0 : send_many(end, &msg, 0, 1, deadline);
+
+	return MIN(ret, 0);
 }
 
 static noinline int send_by_lane(struct hbuf_chan *chan, void *buf, size_t len, uint64_t tag,

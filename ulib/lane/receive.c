@@ -121,6 +121,9 @@ int hbl_lane_recv(struct hbl_lane *lane, uint32_t end, struct hbuf_msg *msgs, un
 	if (unlikely(flags & HBL_POLLED) && received &&
 	    (received < count || !hbl_lane_attached(lane) || !count_sent(lane)))
 		hbl_lane_unlock_and_report(lane, HBUF_OPF_NOTIFY);
+	/* This thread may have been woken for a message that it cannot take. */
+	else if (unlikely(ret == -EDQUOT) && (flags & HBL_REFERRED))
+		hbl_lane_unlock_and_report(lane, HBUF_OPF_NOTIFY);
 	else if (unlikely(report) && hbl_lane_attached(lane))
 		hbl_lane_unlock_and_report(lane, 0);
 	else

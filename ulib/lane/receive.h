@@ -139,6 +139,32 @@ static always_inline void hbl_fill_msg(const struct hbl_lane *lane, struct hbl_e
 	};
 }
 
+/* The usual receive is these two. If this returns true, the lane is locked. */
+static always_inline bool hbl_grab_next(struct hbl_lane *lane, uint32_t end,
+					struct hbl_entry *entry)
+{
+	if (!hbl_lane_grab(lane, end, false))
+		return false;
+	if (likely(hbl_peek_next(lane, entry)))
+		return true;
+	hbl_lane_unlock(lane);
+	return false;
+}
+
+/* If this returns false, hbl_lane_finish_receive() must follow. */
+static always_inline bool hbl_take_and_unlock(struct hbl_lane *lane, struct hbl_entry entry,
+					      struct hbuf_msg *msg)
+{
+	uint32_t report_from = hbl_commit_receive(lane, entry.slot);
+
+	if (unlikely(lane->pos >= report_from) || hbl_is_withdrawn(lane))
+		return false;
+	hbl_fill_msg(lane, entry, msg);
+	hbl_set_last_lane(&hbl_last.received, lane);
+	hbl_lane_unlock(lane);
+	return true;
+}
+
 /* The value at a handle's index in the buffer table. For a bound buffer it names lane and slot. */
 static inline uint64_t hbl_table_value(const struct hbuf_pool *pool, hbuf_handle handle)
 {

@@ -11,27 +11,24 @@ bool hbl_lane_finish_release(struct hbl_lane *lane, uint32_t slot, hbuf_handle h
 	return !held;
 }
 
-/* If this returns true, the lane is locked. */
-static always_inline bool lock_if_held(struct hbl_lane *lane, hbuf_handle handle, uint32_t *slot)
+static bool holds(struct hbl_lane *lane, hbuf_handle handle, uint32_t *slot)
 {
-	if (unlikely(!hbl_lane_attached(lane) || !hbl_lane_trylock(lane)))
-		return false;
-	if (likely(hbl_lane_runs(lane) && lane->own && hbl_holds(lane, handle, slot)))
-		return true;
-	hbl_lane_unlock(lane);
-	return false;
+	return hbl_lane_runs(lane) && lane->own && hbl_holds(lane, handle, slot);
 }
 
-/* Of the client's ends that hold @handle, the one that got it first; or NULL. */
+/* Of the client's ends that hold @handle, the one that got it first; or NULL, if in doubt too. */
 static struct hbl_lane *first_holder(struct hbuf_pool *pool, hbuf_handle handle)
 {
-	uint32_t id = HBUF_BOUND_LANE(hbl_table_value(pool, handle)), lowest = UINT32_MAX, slot;
+	uint32_t id = HBUF_BOUND_LANE(hbl_table_value(pool, handle)), lowest = 0, slot;
 	struct hbl_lane *lane, *first = NULL;
 
 	hbl_for_each_lane(pool, lane) {
-		if (lane->id != id || lane->sends || !lock_if_held(lane, handle, &slot))
+		if (!id || lane->id != id || lane->sends)
 			continue;
-		if (lane->own->tickets[slot] <= lowest) {
+		if (!hbl_lane_trylock(lane))
+			return NULL;
+		if (holds(lane, handle, &slot) &&
+		    (!first || (int32_t)(lane->own->tickets[slot] - lowest) < 0)) {
 			lowest = lane->own->tickets[slot];
 			first = lane;
 		}
@@ -46,11 +43,14 @@ static struct hbl_lane *lock_first_holder(struct hbuf_pool *pool, hbuf_handle ha
 {
 	struct hbl_lane *lane;
 
-	/* Another thread may release that one meanwhile. */
-	do {
-		lane = hbl_is_bound(pool->handles, handle) ? first_holder(pool, handle) : NULL;
-	} while (lane && !lock_if_held(lane, handle, slot));
-	return lane;
+	while (hbl_is_bound(pool->handles, handle) && (lane = first_holder(pool, handle)) &&
+	       hbl_lane_trylock(lane)) {
+		if (holds(lane, handle, slot))
+			return lane;
+		/* Another thread has released that one meanwhile. */
+		hbl_lane_unlock(lane);
+	}
+	return NULL;
 }
 
 static always_inline bool release_and_unlock(struct hbl_lane *lane, uint32_t slot,

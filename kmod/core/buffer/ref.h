@@ -136,7 +136,8 @@ static inline struct hbk_ref *hbk_ref_of(struct rb_node *node)
 }
 
 /* Gives a private buffer @handle and one count in buf->refs, which the caller must put. */
-static __always_inline void hbk_buf_share(struct hbk_client *client, struct hbk_buf *buf, u64 handle)
+static __always_inline void hbk_buf_share(struct hbk_client *client, struct hbk_buf *buf,
+					  u64 handle)
 {
 	hbk_published_of(client->pool, handle)->buf = buf;
 	hbk_private_del(client, buf);

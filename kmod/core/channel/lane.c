@@ -81,7 +81,8 @@ static bool hbk_lane_may_start(struct hbk_client *client, const struct hbk_chann
 	/* As with a cache, no one would hear of a release. */
 	now = get_jiffies_64();
 	if (hbk_space_wanted(client) || !hbk_account_has_room(client->account, 0) ||
-	    time_before64(now, pool->caches.revoked_until) || time_before64(now, channel->next_lane))
+	    time_before64(now, pool->caches.revoked_until) ||
+	    time_before64(now, channel->next_lane))
 		return false;
 	list_for_each_entry(queue, &channel->queues, link)
 		if (!hbk_queue_suits_lane(queue))

@@ -67,14 +67,14 @@ struct hbk_party {
  * @buf: has a pin from this
  * @handle: that of position 0, at an index of the buffer table that is reserved
  * @slot: its number in the lane
- * @last_pos: from the settlement: the highest position that anyone may have a handle for
+ * @guards: from the settlement: how many disputes keep its index set aside
  * @sent: likewise, its message, with position 0 if it has none
  */
 struct hbk_binding {
 	struct hbk_buf *buf;
 	u64 handle;
 	u32 slot;
-	u32 last_pos;
+	u32 guards;
 	struct hbuf_lane_sent sent;
 };
 
@@ -116,13 +116,18 @@ struct hbk_lane {
 	struct hbk_party parties[];
 };
 
+enum hbk_guard {
+	HBK_GUARD_NONE,		/* the index has passed that generation */
+	HBK_GUARD_COUNT,	/* the buffer is published under an older one, and has a count */
+	HBK_GUARD_ASIDE,	/* the index stays set aside, and its value counts such disputes */
+};
+
 /**
  * struct hbk_dispute - a receiver claims a message that the sender's part does not show
  * @link: in the receiver's client, the newest first
  * @buf: has a pin from this, so that no one else gets it
  * @handle: as the receiver knows it
- * @counted: @buf is published under an older handle, and has a count from this too. That keeps
- *	the index in use, so that @handle is not issued again.
+ * @guard: how the handle's index is kept in use, so that @handle is not issued again
  *
  * An honest receiver has then lost a race, and is about to find that out. Otherwise one of
  * the two has written rubbish.
@@ -131,7 +136,7 @@ struct hbk_dispute {
 	struct list_head link;
 	struct hbk_buf *buf;
 	u64 handle;
-	bool counted;
+	enum hbk_guard guard;
 };
 
 #define hbk_for_each_receiver(lane, party) \

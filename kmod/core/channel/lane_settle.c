@@ -13,9 +13,18 @@ static_assert(sizeof(struct hbk_dispute) <= sizeof(struct hbk_ref));
 
 static void hbk_dispute_free(struct hbk_context *ctx, struct hbk_dispute *dispute)
 {
+	struct hbk_slots *table = &ctx->pool->published.table;
+	u32 index = HBUF_HANDLE_INDEX(dispute->handle);
+	struct hbuf_slot *slot = hbk_slot(table, index);
+
 	list_del(&dispute->link);
-	if (dispute->counted)
+	if (dispute->guard == HBK_GUARD_COUNT) {
 		hbk_buf_put(ctx, dispute->buf);
+	} else if (dispute->guard == HBK_GUARD_ASIDE) {
+		WRITE_ONCE(slot->value, slot->value - 1);
+		if (!slot->value)
+			hbk_slots_clear(table, index);
+	}
 	hbk_buf_unpin(ctx->pool, dispute->buf);
 	hbk_record_free(&ctx->pool->budget, dispute, sizeof(*dispute));
 }
@@ -99,7 +108,7 @@ static void hbk_read_sent(struct hbk_lane *lane, struct hbk_binding *binding, u3
 	struct hbuf_lane_sent *sent = &binding->sent;
 	struct hbk_buf *buf = binding->buf;
 
-	binding->last_pos = head;
+	binding->guards = 0;
 	sent->pos = READ_ONCE(claim->pos);
 	sent->len = READ_ONCE(claim->len);
 	sent->tag = READ_ONCE(claim->tag);
@@ -110,7 +119,8 @@ static void hbk_read_sent(struct hbk_lane *lane, struct hbk_binding *binding, u3
 		sent->pos = 0;
 }
 
-static void hbk_dispute_begin(struct hbk_party *receiver, struct hbk_binding *binding, u32 pos)
+static void hbk_dispute_begin(struct hbk_party *receiver, struct hbk_binding *binding, u32 pos,
+			      u32 head)
 {
 	struct hbk_dispute *dispute;
 
@@ -119,11 +129,15 @@ static void hbk_dispute_begin(struct hbk_party *receiver, struct hbk_binding *bi
 	dispute = hbk_reserved_record(receiver->lane, sizeof(*dispute));
 	dispute->buf = binding->buf;
 	dispute->handle = hbk_handle_at(binding, pos);
-	dispute->counted = binding->sent.pos && binding->sent.pos < pos;
-	if (dispute->counted)
+	dispute->guard = HBK_GUARD_NONE;
+	if (binding->sent.pos && pos > binding->sent.pos) {
+		dispute->guard = HBK_GUARD_COUNT;
 		hbk_buf_get(receiver->lane->pool, binding->buf);
+	} else if (pos > head) {
+		dispute->guard = HBK_GUARD_ASIDE;
+		binding->guards++;
+	}
 	binding->buf->pins++;
-	binding->last_pos = max(binding->last_pos, pos);
 	list_add(&dispute->link, &hbk_party_consumer(receiver)->client->lanes.disputes);
 }
 
@@ -145,7 +159,7 @@ static void hbk_read_receiver(struct hbk_party *receiver, u32 head)
 		if (pos == lane->bindings[slot].sent.pos) {
 			receiver->held[slot / 64] |= BIT_ULL(slot % 64);
 		} else {
-			hbk_dispute_begin(receiver, &lane->bindings[slot], pos);
+			hbk_dispute_begin(receiver, &lane->bindings[slot], pos, head);
 			receiver->queue->dropped += !receiver->queue->blocks && pos <= head;
 		}
 	}
@@ -189,14 +203,15 @@ static void hbk_settle_holders(struct hbk_lane *lane, const struct hbk_binding *
 	}
 	sort(lane->holders, count, sizeof(*lane->holders), hbk_compare_holders, NULL);
 	for (u32 i = 0; i < count; i++) {
+		receiver = &lane->parties[(u32)lane->holders[i]];
 		hbk_stock_one_ref(lane);
-		hbk_deliver_copy(hbk_party_consumer(&lane->parties[(u32)lane->holders[i]]), &message);
+		hbk_deliver_copy(hbk_party_consumer(receiver), &message);
 	}
 }
 
-/* Gives a queue what it has of the @count messages at @bindings. */
-static void hbk_settle_queue(struct hbk_context *ctx, struct hbk_lane *lane, struct hbk_queue *queue,
-			     const struct hbk_binding *bindings, u32 count, u32 head)
+/* Gives a queue what it has of the messages in the first @count bindings. */
+static void hbk_settle_queue(struct hbk_context *ctx, struct hbk_lane *lane,
+			     struct hbk_queue *queue, u32 count, u32 head)
 {
 	struct hbk_party *receiver = queue->party;
 	u32 passed = receiver ? min(HBUF_LANE_CURSOR(receiver->progress), head) : 0;
@@ -204,7 +219,8 @@ static void hbk_settle_queue(struct hbk_context *ctx, struct hbk_lane *lane, str
 
 	if (!queue->blocks)
 		passed = max(passed, head - min(head, queue->depth));
-	for (const struct hbk_binding *binding = bindings; binding < bindings + count; binding++) {
+	for (u32 i = 0; i < count; i++) {
+		const struct hbk_binding *binding = &lane->bindings[i];
 		struct hbk_ref message = hbk_lane_message(lane, binding);
 
 		if (binding->sent.pos > passed &&
@@ -219,7 +235,7 @@ static void hbk_settle_queue(struct hbk_context *ctx, struct hbk_lane *lane, str
 }
 
 /* Shows the message's handle if anyone has it, and frees the slot's index otherwise. */
-static void hbk_unbind(struct hbk_context *ctx, const struct hbk_binding *binding)
+static void hbk_unbind(struct hbk_context *ctx, const struct hbk_binding *binding, u32 head)
 {
 	struct hbk_slots *table = &ctx->pool->published.table;
 	u32 index = HBUF_HANDLE_INDEX(binding->handle), pos = binding->sent.pos;
@@ -230,8 +246,11 @@ static void hbk_unbind(struct hbk_context *ctx, const struct hbk_binding *bindin
 		hbk_slots_set(table, index, (u64)binding->sent.len << 32 | buf->grain);
 		hbk_buf_put(ctx, buf);
 	} else {
-		hbk_slots_skip(table, index, binding->last_pos);
-		hbk_slots_clear(table, index);
+		hbk_slots_skip(table, index, head);
+		if (binding->guards)
+			WRITE_ONCE(hbk_slot(table, index)->value, binding->guards);
+		else
+			hbk_slots_clear(table, index);
 		if (pos)
 			hbk_free(ctx->pool, buf);
 	}
@@ -298,9 +317,9 @@ void hbk_lane_settle(struct hbk_context *ctx, struct hbk_lane *lane)
 	for (u32 i = 0; i < count; i++)
 		hbk_settle_holders(lane, &lane->bindings[i]);
 	list_for_each_entry(queue, &lane->channel->queues, link)
-		hbk_settle_queue(ctx, lane, queue, lane->bindings, count, head);
+		hbk_settle_queue(ctx, lane, queue, count, head);
 	for (u32 i = 0; i < lane->nr_bound; i++)
-		hbk_unbind(ctx, &lane->bindings[i]);
+		hbk_unbind(ctx, &lane->bindings[i], head);
 	ctx->steps += lane->nr_bound + (count + HBK_PARTY_STEPS) * lane->nr_parties;
 	hbk_lane_end(lane, head);
 }

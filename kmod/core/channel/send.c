@@ -196,7 +196,7 @@ int hbk_op_send(struct hbk_context *ctx, struct hbuf_op *op)
 		.offset = op->offset,
 		.tag = op->value,
 		.len = min_t(u64, op->len, U32_MAX),
-		.flags = op->flags,
+		.flags = op->flags & ~HBUF_OPF_NOWAIT,
 	};
 	int ret = __hbk_send(ctx, op->id, &message);
 

@@ -452,7 +452,7 @@ int hbk_op_take(struct hbk_context *ctx, struct hbuf_op *op)
 		if (IS_ERR(ref))
 			return PTR_ERR(ref);
 		buf = ref->buf;
-		/* Once it is ours, a shortage of our quota would not find its last sender's lane. */
+		/* Once it is ours, a shortage of our quota would not find its lane. */
 		if (buf->pins && buf->account != account && hbk_settle_all(ctx, buf->account))
 			continue;
 		if (buf->account == account || hbk_account_has_room(account, hbk_buf_size(buf)))

@@ -63,16 +63,21 @@ struct hbk_slots *hbk_table_slots(struct hbk_pool *pool, u32 id)
 /* The attributes of an untrusted handle; an ERR_PTR(); or NULL if it has no list yet. */
 struct hlist_head *hbk_attrs_of(struct hbk_pool *pool, u32 id, u64 handle, bool create)
 {
-	struct hbk_slots *slots = hbk_table_slots(pool, id);
-	int index = slots ? hbk_slots_find(slots, handle) : -EIDRM;
 	struct hbk_table_chunk *chunk;
 	struct hlist_head *attrs;
+	struct hbk_table *table;
+	int index;
 
+	/* Each branch clamps the index to its own table. */
+	if (!id) {
+		index = hbk_slots_find(&pool->published.table, handle);
+		return index < 0 ? ERR_PTR(index) : &hbk_published_at(pool, index)->attrs;
+	}
+	table = hbk_table_find(pool, id);
+	index = table ? hbk_slots_find(&table->slots, handle) : -EIDRM;
 	if (index < 0)
 		return ERR_PTR(index);
-	if (!id)
-		return &hbk_published_at(pool, index)->attrs;
-	chunk = hbk_chunk_side(slots, index);
+	chunk = hbk_chunk_side(&table->slots, index);
 	if (!chunk->attrs && create) {
 		attrs = hbk_record_zalloc(&pool->budget, HBK_CHUNK_ATTRS_SIZE);
 		if (IS_ERR(attrs))

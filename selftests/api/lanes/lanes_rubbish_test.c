@@ -147,4 +147,25 @@ TEST_F(rubbish, a_held_handle_that_the_sender_denies_is_not_issued_again)
 	}
 }
 
+/* Or 128 lanes would bring old handles back to life. */
+TEST_F(rubbish, a_receiver_cannot_use_up_generations)
+{
+	struct link link = begin_round(variant->flags, 0);
+	struct hbuf_msg msg = link_pass(&link, KiB(512));
+	struct hbuf_lane_receiver *part = receiver_part(link.rx);
+	hbuf_handle next;
+
+	sender_part(link.tx)->sent[0].pos = 0;
+	part->progress = part->held[0] = HBUF_LANE_LAST_POS;
+	hbuf_chan_close(link.rx);
+	link.rx = NULL;
+	hbuf_pool_close(link.peer);
+	link.peer = dup_pool(link.pool, HBUF_RDONLY);
+
+	next = publish_pattern(link.pool, LEN, 0);
+	EXPECT_EQ(msg.handle + (1ULL << HBUF_HANDLE_GEN_SHIFT), next);
+	EXPECT_EQ(0, hbuf_put(link.pool, next));
+	end_round(&link);
+}
+
 TEST_HARNESS_MAIN

@@ -258,6 +258,24 @@ TEST_F(lanes, sleepers_wake_and_the_lane_goes_on)
 	link_close(&link);
 }
 
+TEST_F(lanes, a_sleeper_that_may_hold_no_more_passes_its_wake_up_on)
+{
+	struct link link = link_open(OPEN_POOL(.size = MiB(1)), FAST(0, .max_held = 1));
+	struct hbuf_msg held = link_pass(&link, LEN);
+	struct end_call rx = { link.peer, link.rx };
+	struct job jobs[2];
+
+	for (int i = 0; i < 2; i++)
+		job_start_blocked(&jobs[i], recv_forever, &rx);
+	link_send(&link, 1, LEN);
+	AWAIT(jobs[0].done && jobs[1].done);
+	for (int i = 0; i < 2; i++)
+		EXPECT_EQ(-EDQUOT, job_finish(&jobs[i]));
+	release_tagged(link.peer, &held);
+	link_drain(&link);
+	link_close(&link);
+}
+
 TEST_F(lanes, a_spinner_joins_a_lane_that_starts_and_sees_it_end)
 {
 	struct link link = link_open(OPEN_POOL(.size = MiB(1)), FAST(0));

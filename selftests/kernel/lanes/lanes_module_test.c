@@ -116,6 +116,18 @@ TEST_F(module, a_receiver_can_write_only_its_own_part_and_see_no_other_receiver_
 	close(fd);
 }
 
+TEST_F(module, a_raw_send_that_may_not_wait_starts_a_lane)
+{
+	int fd = MUST(OBJECT(self->link.pool->link.fd, HBUF_IOC_CLONE));
+	int tx = MUST(END_OPEN(fd, HBUF_END_SEND, "raw", .config.flags = HBUF_CHANF_FAST));
+
+	MUST(END_OPEN(fd, HBUF_END_RECV, "raw"));
+	EXPECT_EQ(-EINPROGRESS, OP(fd, HBUF_OP_SEND, HBUF_OPF_LANE | HBUF_OPF_NOWAIT, .id = tx,
+				   .offset = alloc_at(fd, LEN))
+					.result);
+	close(fd);
+}
+
 /* As the first release's library is: it would call a lane's handles stale. */
 TEST(no_lane_runs_while_a_client_that_does_not_know_them_reads_the_buffer_table)
 {
