@@ -53,7 +53,7 @@ void start_lane(struct dice *dice, struct lore *lore, const struct lane_host *ho
 	struct hbuf_ioc_end_open args = { .size = sizeof(args), .flags = HBUF_END_SEND };
 	struct hbuf_ioc_chan_unlink old = { .size = sizeof(old) };
 	int clients[] = { sender, roll(dice, CLIENTS), roll(dice, CLIENTS) };
-	uint32_t ends[3] = {}, parties = 2 + roll(dice, 2);
+	uint32_t ends[3] = {}, parties = one_in(dice, 2) ? 3 : 2;
 
 	memcpy(args.name, names[roll(dice, NAMES)], HBUF_MAX_NAME);
 	memcpy(old.name, args.name, HBUF_MAX_NAME);

@@ -95,7 +95,7 @@ int hbuf_chan_open(struct hbuf_chan **chan, struct hbuf_pool *pool, const char *
 			.max_held = params->max_held,
 			.history = params->history,
 		};
-		if (memcmp(&args.config, &only_fast, sizeof(only_fast)))
+		if (memcmp(&args.config, &only_fast, sizeof(only_fast)) != 0)
 			args.flags = HBUF_END_CONFIG;
 	}
 	return HBL_ENTERED(pool, open_end(chan, pool, name, flags, &args));
