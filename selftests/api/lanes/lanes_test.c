@@ -86,6 +86,21 @@ TEST_F(lanes, a_second_sender_or_receiver_suspends_it)
 	link_close(&link);
 }
 
+TEST_F(lanes, a_named_queue_with_no_receiver_suspends_it_and_misses_nothing)
+{
+	struct link link = link_open(OPEN_POOL(.size = MiB(1)), FAST(0));
+	struct hbuf_chan *logger;
+
+	hbuf_chan_close(subscribe(link.pool, "c", "log", 0, NULL));
+	EXPECT_FALSE(next_is_in_lane(&link));
+	logger = subscribe(link.pool, "c", "log", 0, NULL);
+	EXPECT_TRUE(next_is_in_lane(&link));
+	for (int tag = 1; tag <= 2; tag++)
+		EXPECT_EQ(tag, receive_tagged(link.pool, logger));
+	hbuf_chan_close(logger);
+	link_close(&link);
+}
+
 TEST_F(lanes, a_reader_quota_keeps_read_only_receivers_out)
 {
 	struct link link = link_open(OPEN_POOL(.size = MiB(1), .reader_quota = KiB(64)), FAST(0));

@@ -28,8 +28,8 @@
  * queue that drops and was made by a read-only client does not count.
  *
  * With HBUF_CHAN_FAST, messages pass with no system call while the channel has one sender
- * and each queue one receiver. Only the speed differs. Any end may give this flag, which
- * is left out when parameters are compared, and on its own suits any.
+ * and each queue one receiver. Only the speed differs. One end's flag is enough, and the
+ * others' need not match. Parameters that have nothing but this flag match any channel.
  *
  * If the key file is removed or replaced, no new process can find this pool by its
  * path. A call that would wait for a sender or receiver to come then fails with -EIDRM.
