@@ -4,6 +4,7 @@
  * checked against a model made of plain arrays. HBUF_SEED repeats a run.
  *
  * Again: fast
+ * Heavy: it starts thousands of lanes
  */
 #include "kselftest_harness.h"
 #include "helpers/lanes.h"

@@ -161,16 +161,25 @@ static int do_write(struct fault_world *w)
 	return error_of(write(w->spare_fds[1], &message, sizeof(message)));
 }
 
-/* The mapping stays: it keeps nothing of the module's. */
+/* A mapping keeps the module loaded. The failure may strike munmap() instead, but only once. */
+static int map_and_unmap(int fd, uint64_t offset, int prot)
+{
+	void *addr = mmap(NULL, KiB(4), prot, MAP_SHARED, fd, offset);
+
+	if (addr == MAP_FAILED)
+		return -errno;
+	CHECK(!munmap(addr, KiB(4)) || !munmap(addr, KiB(4)));
+	return 0;
+}
+
 static int do_map_data(struct fault_world *w)
 {
-	return map_error(w->fd, DATA, KiB(4), READ_WRITE, MAP_SHARED);
+	return map_and_unmap(w->fd, DATA, READ_WRITE);
 }
 
 static int do_map_queue(struct fault_world *w)
 {
-	return map_error(w->fd, HBUF_MMAP_OFFSET(HBUF_MMAP_QUEUE, w->rx), KiB(4), PROT_READ,
-			 MAP_SHARED);
+	return map_and_unmap(w->fd, HBUF_MMAP_OFFSET(HBUF_MMAP_QUEUE, w->rx), PROT_READ);
 }
 
 #define CASE(request, ...)                                  \

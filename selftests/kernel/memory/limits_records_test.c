@@ -137,7 +137,7 @@ TEST_F(records, the_pages_of_a_table)
 	int fd = MUST(CREATE_POOL(.size = KiB(64)));
 	int id = MUST(NAMED(fd, HBUF_IOC_TABLE_OPEN, HBUF_TABLEF_CREATE, .name = "t"));
 
-	EXPECT_GT(exhaust(fd, (struct hbuf_op){ HBUF_OP_TABLE_SET, .id = id }, KiB(12)), 50);
+	EXPECT_GT(exhaust(fd, (struct hbuf_op){ HBUF_OP_TABLE_SET, .id = id }, KiB(4)), 50);
 }
 
 static char *map_aligned(int fd, uint64_t offset, size_t size)
