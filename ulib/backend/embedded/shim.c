@@ -2,6 +2,7 @@
 /* The parts of the shim that are too large, or have too much state, for its headers. */
 #include <linux/futex.h>
 #include <linux/hrtimer.h>
+#include <linux/jiffies.h>
 #include <linux/rtmutex.h>
 #include <linux/sched/signal.h>
 #include <linux/slab.h>
@@ -13,7 +14,7 @@
 #include "base/sleep.h"
 #include "base/spin.h"
 
-#define LOCK_SPINS 256
+#define LOCK_SPIN_NS 50000
 #define LOCK_PAUSES 8
 
 unsigned long hbs_warnings;
@@ -162,7 +163,9 @@ int xa_alloc_cyclic(struct xarray *xa, u32 *id, void *object, struct xa_limit li
  */
 void hbs_lock_contended(pthread_mutex_t *mutex)
 {
-	for (int i = 0; i < LOCK_SPINS; i++) {
+	u64 until = get_jiffies_64() + LOCK_SPIN_NS;
+
+	while (get_jiffies_64() < until) {
 		for (int pauses = 0; pauses < LOCK_PAUSES; pauses++)
 			cpu_relax();
 		if (!pthread_mutex_trylock(mutex))
