@@ -5,7 +5,7 @@
 # it reads. It queues the jobs, and adds what they need to groups, targets and modules.
 
 # The slowest comes first, so that the others fill the time beside it.
-ALL_PLACES=(debug newest 32bit "${KERNELS[@]}" arm64 native)
+ALL_PLACES=(debug "$DEFAULT_KERNEL" newest 32bit "${KERNELS[@]}" arm64 native)
 
 # A kernel's tests are dealt out to this many guests, whatever JOBS is, so that
 # a test always has the same neighbours.
@@ -56,6 +56,7 @@ pick()
 		read -ra words < <(declared Builds "$source") && targets+=("${words[@]}")
 		read -ra words < <(declared Packages "$source") && groups+=("${words[@]}")
 		again=$(declared Again "$source")
+		[[ $quick == 1 && $place != debug ]] && again=''
 		if [[ $source == *.c ]]; then
 			source=$1/${source%.c}
 			targets+=("$source")
@@ -102,16 +103,20 @@ plan_arm64()
 # add_guest PLACE LOG_NAME KERNEL MACHINE PROGRAM...
 add_guest()
 {
-	local options=()
+	local options=() settings=()
 
 	(($# > 4)) || return 0
 	# The checkers see nothing of the embedded back end, but would slow it.
 	[[ $3 == debug ]] && options=(--without embedded)
+	if [[ $quick == 1 && $3 != debug ]]; then
+		settings=(env HBUF_SLOWDOWN=4)
+		[[ $1 == 32bit* ]] || options=(--without embedded)
+	fi
 	groups+=(module vm)
 	is_one_of "$3" "${modules[@]}" || modules+=("$3")
 	add_job "$1" "$BUILD/logs/$2.log" \
 		env HBUF_KERNEL="$3" HBUF_MACHINE="$4" HBUF_TIMEOUT=$((limit * 4)) \
-		"$TOOLS/vm/run" "${wrapper[@]}" \
+		"$TOOLS/vm/run" "${settings[@]}" "${wrapper[@]}" \
 		"$TOOLS/test/run-programs" "${options[@]}" "$limit" "${@:5}"
 }
 
@@ -136,7 +141,7 @@ plan_place()
 {
 	case $1 in
 	native)
-		plan_sanitizers
+		quick='' plan_sanitizers
 		;;
 	host)
 		[[ -e /dev/hbuf ]] || die "there is no /dev/hbuf: load the module first," \
