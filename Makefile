@@ -11,11 +11,11 @@ make ctl                   hbufctl, in build/bin/
 make python                the Python package, in build/python/
 make module [KERNEL=name | KDIR=path]
 make demo [FILE=path]      run the demo pipeline on a file
-make test [KERNEL=name|native|all] [SUITE=name] [QUICK=1]
+make test [KERNEL=name|path|native|all] [SUITE=name] [QUICK=1]
 make coverage              how much of the core and the library the tests reach
 make fuzz [FUZZER=engine|device] [DURATION=seconds] [SEED=number]
 make stress [KILLS=number] kill workers at random, 10,000 times
-make vm [KERNEL=name] [MACHINE=iommu] [CMD='command']
+make vm [KERNEL=name|path] [MACHINE=iommu] [CMD='command']
 make bench [CASE=prefix]   measure hbuf beside its peers
 make test-torch | bench-python
                            test the PyTorch recipe; measure the Python package
@@ -90,7 +90,7 @@ bench:
 
 vm:
 	@tools/build/need-packages build module vm
-	@tools/build/user lib ctl samples
+	@tools/build/user $(if $(filter arm64,$(value KERNEL)),programs-arm64,lib ctl samples)
 	@tools/vm/run
 
 install deb:

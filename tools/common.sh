@@ -22,8 +22,63 @@ say()
 
 die()
 {
-	say "$@"
+	if [[ ${HBUF_REASONS-} ]]; then
+		echo "$*" >>"$HBUF_REASONS"
+	else
+		say "$@"
+	fi
 	exit 2
+}
+
+# attempt PROGRAM [ARGUMENT...] If the program dies, this prints the first reason given,
+# as one line on stdout, and returns 1.
+attempt()
+{
+	local reasons status=0
+
+	reasons=$(mktemp)
+	if ! HBUF_REASONS=$reasons "$@" >&2; then
+		grep -m 1 . "$reasons" || echo "${1#"$TOP"/} failed"
+		status=1
+	fi
+	rm "$reasons"
+	return "$status"
+}
+
+# Prints the host's code name, or fails if it is not a Debian that the scripts know.
+debian_release()
+{
+	command -v apt-get >/dev/null || return 1
+	# shellcheck source=/dev/null
+	case $(. /etc/os-release 2>/dev/null && echo "${ID-} ${VERSION_ID-}") in
+	"debian 12") echo bookworm ;;
+	"debian 13") echo trixie ;;
+	*) return 1 ;;
+	esac
+}
+
+is_debian()
+{
+	debian_release >/dev/null
+}
+
+# user_path PATH makes it absolute. Not every shell expands the tilde in NAME=~/path.
+user_path()
+{
+	realpath -m -- "${1/#\~\//$HOME/}"
+}
+
+# static_program NAME prints the path of a statically linked one.
+static_program()
+{
+	local path
+
+	while read -r path; do
+		[[ $(ldd "$path" 2>&1) == *.so* ]] && continue
+		echo "$path"
+		return 0
+	done < <(type -aP "$1" "$1.static" "$1-static")
+	return 1
 }
 
 # is_one_of WORD [CANDIDATE...]
@@ -65,11 +120,30 @@ project_version()
 	sed -n 's/^#define HBUF_VERSION_[A-Z]* //p' "$TOP/ulib/include/hbuf/version.h" | paste -sd .
 }
 
+# The tests use Linux's own harness wherever apt can get it.
 harness_dir()
 {
-	local source
+	local reason
 
-	source=$("$TOOLS/build/cache" source) && echo "$source/tools/testing/selftests"
+	if reason=$(attempt "$TOOLS/build/cache" --quiet source); then
+		echo "$("$TOOLS/build/cache" source)/tools/testing/selftests"
+	else
+		is_debian && say "using the harness in selftests/fallback/: $reason"
+		echo "$TOP/selftests/fallback"
+	fi
+}
+
+find_kernel_doc()
+{
+	local installed=/usr/lib/linux-kbuild-6.1/scripts/kernel-doc entry
+
+	if [[ ${HBUF_KERNEL_DOC-} ]]; then
+		user_path "$HBUF_KERNEL_DOC"
+	elif [[ -f $installed ]]; then
+		echo "$installed"
+	else
+		entry=$("$TOOLS/build/cache" kernel-doc) && echo "$entry/kernel-doc"
+	fi
 }
 
 # seconds DEFAULT prints the time limit in force, where 0 is none.

@@ -5,6 +5,7 @@
 #
 # Heavy: it runs many suites
 # Builds: release
+# Not on arm64: the release's programs are built for the host alone
 
 # shellcheck source=selftests/compat/checks.sh
 . "$(dirname -- "$0")/checks.sh"

@@ -15,6 +15,11 @@ apt_cache()
 	LC_ALL=C apt-cache "${APT_OPTIONS[@]}" "$@"
 }
 
+may_install()
+{
+	[[ ${HBUF_INSTALL-} != 0 ]]
+}
+
 as_root()
 {
 	if ((EUID == 0)); then
@@ -41,9 +46,11 @@ quietly()
 with_apt_lists()
 {
 	"$@" >/dev/null 2>&1 </dev/null && return 0
-	say "updating the package lists"
-	# One unreachable third-party source fails the update, but not our job.
-	quietly as_root apt-get update || true
+	if may_install; then
+		say "updating the package lists"
+		# One unreachable third-party source fails the update, but not our job.
+		(HBUF_REASONS='' quietly as_root apt-get update) || true
+	fi
 	quietly "$@"
 }
 
@@ -72,6 +79,7 @@ use_other_apt()
 	shift
 	with_apt_lists debian_mirror || die "apt is not set up with a mirror of Debian"
 	mirror=$(debian_mirror)
+	rm -rf "$dir"
 	mkdir -p "$dir"/{lists/partial,cache/archives/partial,none}
 	touch "$dir/status"
 	for suite; do
@@ -112,5 +120,17 @@ unpack_debs()
 	for deb in *.deb; do
 		dpkg-deb -x "$deb" "$1"
 		rm "$deb"
+	done
+}
+
+# merge_usr ROOT. Debian 12's packages still divide their files between / and /usr.
+merge_usr()
+{
+	local dir
+
+	for dir in "$1"/{bin,sbin,lib}; do
+		[[ -d $dir && ! -L $dir ]] || continue
+		cp -aln "$dir" "$1/usr"
+		rm -r "$dir"
 	done
 }

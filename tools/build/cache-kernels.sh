@@ -9,24 +9,25 @@ download_headers()
 {
 	local parts
 
-	mapfile -t parts < <(apt_depends "$1" '^linux-(kbuild-|base-[0-9]|headers-.*-common$)')
+	mapfile -t parts < <(apt_depends "$1" '^linux-(kbuild-|base-[0-9]|headers-.*-common(-rt)?$)')
 	apt_get download "$1" "${parts[@]}"
 }
 
-# download_kernel NAME. Exact names change with each of Debian's updates, so
-# they come from the metapackages. The image is named after the headers, which
+# download_kernel VERSION FLAVOUR. Exact names change with each of Debian's updates,
+# so they come from the metapackages. The image is named after the headers, which
 # keeps the two in step.
 download_kernel()
 {
-	local meta=linux-headers-$1-amd64 headers
+	local meta headers
 
-	# The release's own kernel has no version in its metapackage's name.
-	[[ $1 == 6.1 ]] && meta=linux-headers-amd64
-	if ! headers=$(apt_depends "$meta" "^linux-headers-${1/./\\.}\\."); then
-		echo "apt offers no Linux $1; it is in Debian 12 and its security updates."
-		return 1
-	fi
-	download_headers "$headers" && apt_get download "${headers/headers/image}"
+	# A release's own kernel has no version in its metapackage's name.
+	for meta in "linux-headers-$2" "linux-headers-$1-$2"; do
+		headers=$(apt_depends "$meta" "^linux-headers-${1/./\\.}\\.") || continue
+		download_headers "$headers" && apt_get download "${headers/headers/image}"
+		return
+	done
+	echo "apt offers no Linux $1 for $2; on Debian 12, it needs the security updates."
+	return 1
 }
 
 # backport_release NAME prints its latest update. Images are signed, and so
@@ -79,17 +80,26 @@ unpack_kernel()
 	release=$(basename root/lib/modules/*)
 	echo "$release" >release
 	image=$(find root -type f -name 'vmlinuz*')
-	extract_vmlinux "$image" >vmlinux
+	if [[ $release == *-arm64 ]]; then
+		gzip -dcf "$image" >vmlinux
+	else
+		extract_vmlinux "$image" >vmlinux
+	fi
 	depmod -b root "$release"
 	link_headers "$release"
 }
 
 fill_kernel()
 {
+	local kernel=("$1" amd64)
+
+	[[ $1 == rt ]] && kernel=(6.12 rt-amd64)
 	"$TOOLS/build/need-packages" module
-	say "unpacking Debian's Linux $1 into $CACHE"
-	with_apt_lists download_kernel "$1" || die "could not download Linux $1"
+	say "unpacking Debian's Linux ${kernel[*]} into $CACHE"
+	[[ $1 == 6.1 && $(debian_release) != bookworm ]] && use_other_apt amd64 bookworm
+	with_apt_lists download_kernel "${kernel[@]}" || die "could not download Linux $1"
 	unpack_kernel
+	rm -rf apt
 }
 
 # Its modules need the compiler that built it, and that needs a newer libc than the host's.
@@ -125,18 +135,16 @@ fill_debug()
 	rm -rf "$SOURCE"
 }
 
-# Debian's Kbuild programs for the host serve every architecture.
-fill_arm64_headers()
+fill_arm64_kernel()
 {
-	local headers
-
-	say "unpacking the headers of Debian's Linux for arm64 into $CACHE"
+	"$TOOLS/build/need-packages" module
+	say "unpacking Debian's Linux 6.1 arm64 into $CACHE"
 	use_other_apt arm64 bookworm
-	headers=$(apt_depends linux-headers-arm64 '^linux-headers-')
-	quietly download_headers "$headers"
+	quietly download_kernel 6.1 arm64 || die "could not download Linux for arm64"
+	# Kbuild's programs for the host serve every architecture.
 	rm linux-kbuild-*.deb
-	unpack_debs root
-	link_headers "${headers#linux-headers-}"
-	ln -s "$("$TOOLS/build/cache" kernel 6.1)"/root/usr/lib root/usr/lib
+	use_other_apt amd64 bookworm
+	quietly apt_get download linux-kbuild-6.1
+	unpack_kernel
 	rm -r apt
 }

@@ -29,6 +29,7 @@ run_jobs()
 {
 	local scheduler log i
 
+	((${#job_commands[@]})) || return 0
 	for log in "${job_logs[@]}"; do
 		: >"$log"
 	done

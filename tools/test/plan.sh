@@ -5,11 +5,18 @@
 # it reads. It queues the jobs, and adds what they need to groups, targets and modules.
 
 # The slowest comes first, so that the others fill the time beside it.
-ALL_PLACES=(debug "$DEFAULT_KERNEL" newest 32bit "${KERNELS[@]}" arm64 native)
+ALL_PLACES=(debug "$DEFAULT_KERNEL" newest 32bit "${KERNELS[@]}" arm64 rt native)
 
 # A kernel's tests are dealt out to this many guests, whatever JOBS is, so that
 # a test always has the same neighbours.
 SHARES=2
+
+# All that a quick run tries on arm64 and rt, in one guest each.
+BRIEF='api/(alloc/cache_race|channels/channels|lanes/lanes|pool/pool)_test\.c'
+BRIEF+='|kernel/(abi/abi|channels/poll_death|dma/dma_driver|io/uring|memory/mappings)_test\.c'
+
+# For each list of package groups, why the host cannot have it, or nothing if it has.
+declare -A lacking=()
 
 # declared LABEL SOURCE prints what follows the label in a comment such as
 # "Machines: plain iommu".
@@ -42,19 +49,42 @@ select_tests()
 		"$(printf '%s\n' "${suites[@]}" | sort -u | xargs)"
 }
 
+# find_obstacle SOURCE sets reason to why that test cannot run in this place, or to nothing.
+find_obstacle()
+{
+	local needs words
+
+	reason=${no_guests:-$(declared "Not on $place" "$1")}
+	needs=$(declared Packages "$1")
+	[[ ! $reason && $needs ]] || return 0
+	if [[ ! -v lacking[$needs] ]]; then
+		read -ra words <<<"$needs"
+		# After one refusal, do not ask for a password again.
+		lacking[$needs]=$(attempt "$TOOLS/build/need-packages" "${words[@]}") ||
+			export HBUF_INSTALL=0
+	fi
+	reason=${lacking[$needs]}
+}
+
 # pick TREE REGEX [MACHINE] sets programs to the tests whose paths under
-# selftests/ match, as built in that tree.
+# selftests/ match, as built in that tree. It counts those that cannot run as skipped.
 pick()
 {
-	local source words again
+	local source words again reason
 
 	programs=()
 	for source in "${sources[@]}"; do
 		[[ ${source#selftests/} =~ ^($2)$ ]] || continue
 		[[ ! ${3-} ]] || runs_on "$3" "$source" || continue
 		[[ $quick == 1 && $(declared Heavy "$source") ]] && continue
-		read -ra words < <(declared Builds "$source") && targets+=("${words[@]}")
-		read -ra words < <(declared Packages "$source") && groups+=("${words[@]}")
+		find_obstacle "$source"
+		if [[ $reason ]]; then
+			skip_program "$place" "${source%.c}" "$reason"
+			continue
+		fi
+		read -ra words < <(declared Builds "$source") || words=()
+		[[ $1 == build/arm64-guest ]] && words=("${words[@]/%/-arm64}")
+		targets+=("${words[@]}")
 		again=$(declared Again "$source")
 		[[ $quick == 1 && $place != debug ]] && again=''
 		if [[ $source == *.c ]]; then
@@ -88,14 +118,15 @@ plan_sanitizers()
 }
 
 # The library, with the core inside it, on an emulated CPU with 64 KiB pages.
-plan_arm64()
+plan_arm64_64k()
 {
 	groups+=(arm64)
 	targets+=(build/arm64/lib/libhbuf.so)
-	modules+=(arm64 arm64-64k)
+	modules+=(arm64-64k)
 	pick build/arm64 "$WITHOUT_MODULE"
 	((${#programs[@]})) || return 0
-	add_job arm64 "$BUILD/logs/arm64.log" env HBUF_SLOWDOWN=4 QEMU_PAGESIZE=65536 \
+	add_job arm64-64k "$BUILD/logs/arm64-64k.log" \
+		env HBUF_SLOWDOWN="$ARM64_SLOWDOWN" QEMU_PAGESIZE=65536 \
 		"$TOOLS/test/run-programs" --under 'qemu-aarch64 -L /usr/aarch64-linux-gnu' \
 		"$limit" "${programs[@]}"
 }
@@ -137,6 +168,19 @@ plan_guests()
 	add_guest "$place-iommu" "$place-iommu" "$kernel" iommu "${programs[@]}"
 }
 
+# plan_brief_or_whole KERNEL TREE
+plan_brief_or_whole()
+{
+	local wrapper=()
+
+	if [[ $quick == 1 ]]; then
+		pick "$2" "$BRIEF" plain
+		add_guest "$1" "$1-1" "$1" plain "${programs[@]}"
+	else
+		plan_guests "$1" "$1" "$2" "$WITH_MODULE"
+	fi
+}
+
 plan_place()
 {
 	case $1 in
@@ -150,7 +194,15 @@ plan_place()
 		plan_host host
 		;;
 	arm64)
-		plan_arm64
+		[[ $quick == 1 ]] || targets+=(programs-arm64)
+		plan_brief_or_whole arm64 build/arm64-guest
+		place=arm64-64k plan_arm64_64k
+		;;
+	arm64-64k)
+		plan_arm64_64k
+		;;
+	rt)
+		plan_brief_or_whole rt build
 		;;
 	32bit)
 		groups+=(32bit)
@@ -166,27 +218,36 @@ plan_place()
 		limit=$(seconds 900) plan_host checkers
 		;;
 	*)
-		check_kernel "$1" 32bit arm64 native host all
+		check_kernel "$1" 32bit arm64-64k native host all
 		# In a quick run, the first plain kernel alone gets the heavy tests.
 		[[ $runner_kernel ]] || local quick=''
-		plan_guests "$1" "$1" build "$WITH_MODULE"
+		plan_guests "$(kernel_label "$1")" "$1" build "$WITH_MODULE"
 		runner_kernel=$1
 		;;
 	esac
 }
 
+# A kernel that was asked for must run. Only the default one may be skipped.
 plan()
 {
-	local places place runner_kernel=''
+	local places place runner_kernel='' guest_obstacle='' no_guests
 
 	read -ra places <<<"${HBUF_KERNEL:-native $DEFAULT_KERNEL}"
 	is_one_of all "${places[@]}" && places=("${ALL_PLACES[@]}")
-	for place in $(printf '%s\n' "${places[@]}" | awk '!seen[$0]++'); do
+	if [[ ! ${HBUF_KERNEL-} ]] && ! guest_obstacle=$(attempt "$TOOLS/vm/run" --prepare); then
+		say "skipping the guests' tests: $guest_obstacle"
+		export HBUF_INSTALL=0
+	fi
+	mapfile -t places < <(printf '%s\n' "${places[@]}" | awk '!seen[$0]++')
+	for place in "${places[@]}"; do
+		no_guests=$guest_obstacle
+		[[ $place == native ]] && no_guests=''
 		plan_place "$place"
 	done
 	if [[ $runner_kernel ]]; then
 		pick build 'runner/runner_test\.sh'
 		plan_host runner env HBUF_KERNEL="$runner_kernel"
 	fi
-	((${#job_commands[@]})) || die "SUITE '$suite' has no tests that run with KERNEL=${HBUF_KERNEL-}"
+	((${#job_commands[@]} + not_run_count)) ||
+		die "SUITE '$suite' has no tests that run with KERNEL=${HBUF_KERNEL-}"
 }

@@ -6,9 +6,30 @@
 passed=0
 failures=()
 skips=()
+# For each place and reason, the programs that were not run at all.
+declare -A not_run=()
+not_run_count=0
 
 SANITIZER_REPORT='(ERROR|WARNING|FATAL): [A-Za-z]+Sanitizer|Sanitizer: CHECK failed|: runtime error: '
 TAP_RESULT='^(not )?ok( [0-9]+)?( -)?( +([^#]*[^# ]))? *(# *(.*))?$'
+
+# skip_program PLACE PROGRAM REASON counts one skip, however many tests the program has.
+skip_program()
+{
+	not_run["$1 $3"]+="${2#*selftests/} "
+	not_run_count=$((not_run_count + 1))
+}
+
+show_not_run()
+{
+	local key programs
+
+	for key in "${!not_run[@]}"; do
+		read -ra programs <<<"${not_run[$key]}"
+		((${#programs[@]} > 3)) && programs=("${#programs[@]} test programs")
+		echo "skipped: ${key%% *} ${programs[*]}: ${key#* }"
+	done | sort
+}
 
 # The functions below share tally's local variables.
 
@@ -137,7 +158,8 @@ tally()
 summarize()
 {
 	((${#skips[@]})) && printf 'skipped: %s\n' "${skips[@]}"
+	show_not_run
 	((${#failures[@]})) && printf 'FAILED: %s\n' "${failures[@]}"
-	echo "$passed passed, ${#failures[@]} failed, ${#skips[@]} skipped"
+	echo "$passed passed, ${#failures[@]} failed, $((${#skips[@]} + not_run_count)) skipped"
 	((${#failures[@]} == 0))
 }

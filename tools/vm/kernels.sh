@@ -3,7 +3,7 @@
 #
 # The kernels that guests can run. Source common.sh first.
 
-# Debian 12's own, which a plain "make test" covers.
+# Debian's own, for x86-64.
 KERNELS=(6.1 6.12)
 # shellcheck disable=SC2034 # used by the scripts that source this file
 DEFAULT_KERNEL=6.12
@@ -11,6 +11,9 @@ DEFAULT_KERNEL=6.12
 # Tests divide their long loops by this on the debug kernel.
 # shellcheck disable=SC2034
 DEBUG_SLOWDOWN=10
+# And by this on arm64, which is always emulated.
+# shellcheck disable=SC2034
+ARM64_SLOWDOWN=4
 
 # Today's kernels come from here, by version or as "newest".
 BACKPORTS_OF=trixie
@@ -27,10 +30,28 @@ is_backport()
 	[[ $1 == newest || $1 =~ ^([7-9]|[1-9][0-9])\.[0-9]+$ ]]
 }
 
+# The user's own kernel is given by a path.
+is_own_kernel()
+{
+	[[ $1 == */* ]]
+}
+
+# kernel_label KERNEL prints a word that can be part of a file's name.
+kernel_label()
+{
+	if is_own_kernel "$1"; then
+		echo "own-$(user_path "$1" | cksum | cut -d' ' -f1)"
+	else
+		echo "$1"
+	fi
+}
+
 # check_kernel NAME [OTHER_VALID_NAME...]
 check_kernel()
 {
-	is_backport "$1" || is_one_of "$1" "${KERNELS[@]}" debug "${@:2}" ||
-		die "unknown KERNEL '$1'; choose one of: ${KERNELS[*]} debug newest${2:+ ${*:2}}," \
-			"or a version in $BACKPORTS_OF-backports, such as 7.3"
+	local names=("${KERNELS[@]}" rt arm64 debug newest "${@:2}")
+
+	is_own_kernel "$1" || is_backport "$1" || is_one_of "$1" "${names[@]}" ||
+		die "unknown KERNEL '$1'; choose one of: ${names[*]}, a version in" \
+			"$BACKPORTS_OF-backports, such as 7.3, or the path of a kernel's image or tree"
 }

@@ -4,6 +4,7 @@
 # hbufctl, as it is used from a shell.
 #
 # Heavy: it starts many programs
+# Packages: json
 
 # The $names in jq's filters are its own.
 # shellcheck disable=SC2016
