@@ -96,7 +96,7 @@ pick()
 }
 
 PORTABLE='api/.*'
-HOST_SCRIPTS='(models|plugin|python)/.*|runner/harness_.*|compat/compat_embedded_.*'
+HOST_SCRIPTS='(models|plugin|python)/.*|runner/(harness|hosts)_.*|compat/compat_embedded_.*'
 WITHOUT_MODULE="$PORTABLE|core/.*"
 WITH_MODULE="$PORTABLE|kernel/.*|compat/compat_(shared|static)_.*"
 
