@@ -20,7 +20,7 @@
  * @json: print JSON rather than tables
  * @interval_ms: between two inspections, or 0 to inspect once
  * @count: of inspections, or 0 for no end
- * @params: for a pool that is created, if @has_params
+ * @params: for a pool that is created, if @has_params; or a socket's mode and group
  * @has_params: a pool that exists must match them
  * @timeout_ms: for each wait, or 0 for no limit
  * @chunk: the most bytes in a message, or 0 to choose
@@ -30,6 +30,7 @@
  * @follow: go on from one stream to the next
  * @subscribe: receive from a subscriber's queue
  * @queue: its name, or NULL
+ * @memory_limit: a server's limit, or 0 to let it choose
  */
 struct request {
 	char **args;
@@ -47,6 +48,7 @@ struct request {
 	bool follow;
 	bool subscribe;
 	const char *queue;
+	uint64_t memory_limit;
 };
 
 /* The commands. Each returns the exit status. */
@@ -57,6 +59,8 @@ int run_list(const struct request *request);
 int run_hold(const struct request *request);
 int run_send(const struct request *request);
 int run_recv(const struct request *request);
+int run_serve(const struct request *request);
+int run_run(const struct request *request);
 
 /* options.c. Returns the command to run, or exits. */
 command_fn *parse_request(int argc, char **argv, struct request *request);

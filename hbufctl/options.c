@@ -21,6 +21,8 @@ static const char help[] =
 	"       hbufctl hold KEY                 keep a pool open until SIGINT or SIGTERM\n"
 	"       hbufctl send KEY CHANNEL [FILE]  send a file, or standard input\n"
 	"       hbufctl recv KEY CHANNEL         write one stream to standard output\n"
+	"       hbufctl run -- COMMAND...        run a command with a server instead of the module\n"
+	"       hbufctl serve SOCKET             be such a server until SIGINT or SIGTERM\n"
 	"\n"
 	"KEY is a pool's key file. With none, show and list find every pool that you can open.\n"
 	"\n"
@@ -46,7 +48,12 @@ static const char help[] =
 	"      --queue NAME        likewise, through a named queue\n"
 	"send and recv:\n"
 	"  -t, --timeout SECONDS   fail if any one wait for the other side lasts this long\n"
+	"run and serve:\n"
+	"      --memory-limit SIZE the most in all pools (half of the machine's or the cgroup's)\n"
+	"      --mode MODE         the socket's permissions, in octal (0600)\n"
+	"      --group GROUP       the socket's group\n"
 	"\n"
+	"With HBUF_SERVER=SOCKET in the environment, programs use that server.\n"
 	"The exit status is 0 for success, 1 for a failure and 2 for a wrong command line.\n"
 	"hbufctl(1) explains the columns.\n";
 
@@ -61,7 +68,8 @@ enum {
 	BROADCAST,
 	FAST,
 	SUBSCRIBE,
-	QUEUE
+	QUEUE,
+	MEMORY_LIMIT
 };
 
 static const struct option options[] = {
@@ -82,6 +90,7 @@ static const struct option options[] = {
 	{ "follow", no_argument, NULL, 'f' },
 	{ "subscribe", no_argument, NULL, SUBSCRIBE },
 	{ "queue", required_argument, NULL, QUEUE },
+	{ "memory-limit", required_argument, NULL, MEMORY_LIMIT },
 	{ "timeout", required_argument, NULL, 't' },
 	{},
 };
@@ -103,6 +112,8 @@ static const struct command {
 	{ "hold", run_hold, "[--size SIZE] KEY", 1, 1, { POOL_OPTIONS } },
 	{ "send", run_send, "KEY CHANNEL [FILE]", 2, 3, { POOL_OPTIONS, SEND_OPTIONS } },
 	{ "recv", run_recv, "KEY CHANNEL", 2, 2, { 'f', SUBSCRIBE, QUEUE, 't' } },
+	{ "run", run_run, "-- COMMAND...", 1, INT_MAX, { MEMORY_LIMIT, MODE, GROUP } },
+	{ "serve", run_serve, "SOCKET", 1, 1, { MEMORY_LIMIT, MODE, GROUP } },
 };
 
 /* For each option, its argument; "" if it takes none; or NULL if it was not given. */
@@ -127,9 +138,13 @@ static const char *option_name(int id)
 /* getopt's own messages would print the argument as it is. */
 static void read_options(int argc, char **argv, given_options given)
 {
+	/* Once the command that is to be run has begun, options are its own. */
+	bool runs = argc > 1 && !strcmp(argv[1], "run");
+	const char *letters = runs ? "+:hjwi:c:s:ft:" : ":hjwi:c:s:ft:";
 	int id;
 
-	while ((id = getopt_long(argc, argv, ":hjwi:c:s:ft:", options, NULL)) >= 0) {
+	optind += runs;
+	while ((id = getopt_long(argc, argv, letters, options, NULL)) >= 0) {
 		if (id == 'h')
 			print_help();
 		if (id == ':')
@@ -142,6 +157,8 @@ static void read_options(int argc, char **argv, given_options given)
 			misuse("there is no option '%s'", argv[optind - 1]);
 		given[id] = optarg ?: "";
 	}
+	if (runs)
+		argv[--optind] = argv[1];
 }
 
 static const struct command *take_command(struct request *request)
@@ -158,7 +175,8 @@ static const struct command *take_command(struct request *request)
 	if (word && !strcmp(word, "help"))
 		print_help();
 	if (word && !strchr(word, '/') && access(word, F_OK))
-		misuse("'%s' is not a key file, nor one of show, list, hold, send and recv", word);
+		misuse("'%s' is not a key file, nor one of show, list, hold, send, recv, run and serve",
+		       word);
 	return &commands[0];
 }
 
@@ -243,6 +261,8 @@ static void parse_options(given_options given, struct request *request)
 		request->timeout_ms = parse_ms(given, 't');
 	if (given[CHUNK])
 		request->chunk = parse_size(given, CHUNK);
+	if (given[MEMORY_LIMIT])
+		request->memory_limit = parse_size(given, MEMORY_LIMIT);
 	request->wait = given[WAIT];
 	request->broadcast = given[BROADCAST];
 	request->fast = given[FAST];

@@ -12,3 +12,4 @@ werror: build/werror/bin/hbufctl
 
 SRCS += $(CTL_SRCS)
 $(foreach v,$(VARIANTS),$(eval $(call program_rule,bin/hbufctl,$(CTL_SRCS),-ljansson -lsmartcols,$v)))
+$(foreach v,$(VARIANTS),$(eval $(call tree,$v)/bin/hbufctl: | $(call server,$v)))

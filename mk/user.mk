@@ -13,10 +13,6 @@ flags.asan := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-f
 flags.tsan := -fsanitize=thread -Wno-tsan
 flags.werror := -Werror
 
-# The sanitizers run on the host, which has no module.
-test_flags.asan := -DEMBEDDED_ONLY
-test_flags.tsan := -DEMBEDDED_ONLY
-
 include mk/variants.mk
 
 CFLAGS ?= -O2 -g
@@ -24,7 +20,7 @@ BASE_FLAGS := -std=gnu11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 \
 	-Wall -Wextra -Wno-unused-parameter -Wno-sign-compare -fPIC -pthread
 CODE_FLAGS := -fno-semantic-interposition -fno-plt
 API_FLAGS := -Iulib/include -Iinclude/uapi
-SHIM_FLAGS := -Iulib/backend/embedded/include -Iinclude/uapi -Ikmod -Iulib/include -fno-strict-aliasing
+SHIM_FLAGS := -Iulib/shim/include -Iinclude/uapi -Ikmod -Iulib/include -fno-strict-aliasing
 TEST_FLAGS := -Iselftests $(addprefix -isystem ,$(HARNESS))
 # See selftests/helpers/lanes.h.
 TEST_LINK := -Wl,--wrap=hbl_call
@@ -32,14 +28,15 @@ TEST_LINK := -Wl,--wrap=hbl_call
 SONAME := libhbuf.so.1
 VERSION_SCRIPT := ulib/libhbuf.map
 
-LIB_SRCS := $(wildcard ulib/*/*.c ulib/backend/*/*.c kmod/core/*/*.c)
+CORE_SRCS := ulib/shim/shim.c $(wildcard kmod/core/*/*.c)
+LIB_SRCS := $(sort $(CORE_SRCS) $(wildcard ulib/*/*.c ulib/backend/*/*.c))
 SAMPLE_SRCS := $(wildcard samples/*.c)
 DEMO_SRCS := $(wildcard samples/demo/*.c)
 CAMERA_SRCS := $(wildcard samples/camera/*.c)
 # The compiler gives a path only for a library that it can find.
 UCX_SRCS := $(if $(filter /%,$(shell $(CC) -print-file-name=libucp.so)),$(wildcard samples/ucx/*.c))
 HELPER_SRCS := $(wildcard selftests/helpers/*.c)
-TEST_SRCS := $(wildcard $(patsubst %,selftests/%/*_test.c,api/* core kernel/*))
+TEST_SRCS := $(wildcard $(patsubst %,selftests/%/*_test.c,api/* core kernel/* server))
 TEST_SRCS += selftests/runner/harness_leaks.c
 FUZZ_SRCS := $(wildcard selftests/fuzz/*.c)
 ENGINE_FUZZER_SRCS := $(addprefix selftests/fuzz/,engine.c books.c host.c)
@@ -47,11 +44,12 @@ SRCS := $(LIB_SRCS) $(SAMPLE_SRCS) $(DEMO_SRCS) $(CAMERA_SRCS) $(HELPER_SRCS) $(
 SRCS += $(FUZZ_SRCS)
 SRCS += $(UCX_SRCS)
 
+SHIMMED := $(CORE_SRCS) ulib/backend/embedded/% server/% selftests/core/% $(ENGINE_FUZZER_SRCS)
+
 # $(call source_flags,SOURCE,VARIANT)
 source_flags = $(BASE_FLAGS) \
-	$(if $(filter ulib/backend/embedded/% kmod/% selftests/core/% $(ENGINE_FUZZER_SRCS),$1), \
-		$(SHIM_FLAGS),$(API_FLAGS)) \
-	$(if $(filter ulib/% selftests/%,$1),-Iulib) \
+	$(if $(filter $(SHIMMED),$1),$(SHIM_FLAGS),$(API_FLAGS)) \
+	$(if $(filter ulib/% server/% bindings/% selftests/%,$1),-Iulib) \
 	$(if $(filter bindings/python/%,$1),$(PYTHON_FLAGS)) \
 	$(if $(filter selftests/%,$1),$(TEST_FLAGS) $(test_flags.$2))
 
@@ -140,6 +138,7 @@ endef
 # Threads and fork() call back into the library, so dlclose() must leave it loaded.
 SHARED_FLAGS := -shared -Wl,-soname,$(SONAME),--version-script,$(VERSION_SCRIPT),-z,defs,-z,nodelete
 
+include mk/server.mk
 include mk/python.mk
 include mk/ctl.mk
 

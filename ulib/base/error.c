@@ -7,11 +7,18 @@
 
 static const char *const sentences[] = {
 	[0] = "Success.",
-	[ENODEV] =
-		"The hbuf module is not loaded: run 'modprobe hbuf' or 'insmod hbuf.ko' as root, "
-		"and in a container pass /dev/hbuf in.",
-	[EPERM] = "This user may not open /dev/hbuf: join the group that owns it, or have root "
-		  "change its group or mode.",
+	[ENODEV] = "The hbuf module is not loaded: run 'modprobe hbuf' as root (and pass /dev/hbuf "
+		   "into a container), or do without it by 'hbufctl run -- COMMAND' or Python's "
+		   "'with hbuf.serve():'.",
+	[ECONNREFUSED] = "No hbuf server listens on that socket: start one with 'hbufctl serve "
+			 "SOCKET', or unset HBUF_SERVER to use the module.",
+	[ESHUTDOWN] = "The hbuf server has stopped, and its pools with it: copy out any data that "
+		      "you need, close the pool, and open it again once there is a server.",
+	[EPROTO] = "The hbuf server does not understand this library: run a newer server.",
+	[ENFILE] = "The hbuf server, or the whole system, can open no more files or threads: close "
+		   "some clients, or raise the server's 'ulimit -n' and 'ulimit -u'.",
+	[EPERM] = "This user may not open /dev/hbuf, or the server's socket: join the group that "
+		  "owns it, or have its owner change its group or mode.",
 	[EACCES] =
 		"This user may not open or set up the pool's key file: check its mode, group and "
 		"directory, or open the pool read-only.",
@@ -47,12 +54,12 @@ static const char *const sentences[] = {
 		"This is beyond the client's quota or the channel's limits: release some buffers, ask for less, or raise them.",
 	[ENOMEM] = "The system or this cgroup has no memory to spare: use a smaller pool, or raise "
 		   "the cgroup's memory.max.",
-	[ENOBUFS] = "This user's pools have pinned all that they may: close one, or raise "
-		    "/sys/module/hbuf/parameters/max_user_mib.",
+	[ENOBUFS] = "This user's pools have all the memory that they may: close one, or raise "
+		    "/sys/module/hbuf/parameters/max_user_mib or the server's --memory-limit.",
 	[ETOOMANYREFS] =
 		"This user's pools have all the queued messages, handles, table entries and unread "
 		"events that they may: release some, or raise "
-		"/sys/module/hbuf/parameters/max_user_record_mib.",
+		"/sys/module/hbuf/parameters/max_user_record_mib or the server's --memory-limit.",
 	[EADDRNOTAVAIL] = "The address space has no room for the pool's max_size: lower max_size, "
 			  "or raise 'ulimit -v'.",
 	[EMLINK] = "A count is over its limit: use fewer, within the limits that the manual lists.",

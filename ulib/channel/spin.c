@@ -7,6 +7,8 @@
 
 /* How often the queue is read for each reading of the clock. */
 #define SPINS_PER_CLOCK 256
+/* Likewise for each look at whether a server is still there: some milliseconds. */
+#define SPINS_PER_CHECK (1 << 18)
 
 static int map_queue(struct hbuf_chan *chan)
 {
@@ -80,6 +82,11 @@ static always_inline int poll_once(const struct hbuf_chan *chan, const struct hb
 	return waiting < 0 ? poll_queue(chan, map) : waiting ?: -EAGAIN;
 }
 
+static noinline int check_backend(struct hbuf_pool *pool)
+{
+	return pool->link.backend->check ? HBL_ENTERED(pool, hbl_check_link(&pool->link)) : 0;
+}
+
 static int spin(struct hbuf_chan *chan, uint64_t deadline)
 {
 	int ret = chan->map ? 0 : map_queue(chan);
@@ -93,6 +100,8 @@ static int spin(struct hbuf_chan *chan, uint64_t deadline)
 		if (deadline != HBUF_FOREVER && !(spins % SPINS_PER_CLOCK) &&
 		    hbuf_after_ms(0) >= deadline)
 			return -ETIMEDOUT;
+		if (unlikely(!(spins % SPINS_PER_CHECK)) && (ret = check_backend(chan->child.pool)))
+			return ret;
 		cpu_relax();
 	}
 	return ret;

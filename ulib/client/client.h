@@ -101,11 +101,11 @@ struct hbl_kept {
  * @grains: how much of it has marks, in grains
  * @marks: see alloc/marks.h
  * @handles: the buffer table
- * @link: the back end
  * @key_fd: or -1
  * @weak_fd: from hbuf_pool_fd(), or -1 until someone asks for it
  * @lanes: of its ends
  * @info: what never changes
+ * @link: the back end
  * @state: HBL_OPEN and so on. The client lasts while it is open or a call is under way.
  * @refs: keeps this struct: one for the client, one for each child and thread cache
  * @all: in hbl_pools, which is in order of @number
@@ -125,12 +125,12 @@ struct hbuf_pool {
 	size_t grains;
 	uint16_t *marks;
 	const struct hbuf_table_map *handles;
-	struct hbl_link link;
 	int key_fd;
 	int weak_fd;
 	uint32_t number;
 	struct hbl_lanes lanes;
 	struct hbuf_ioc_info info;
+	struct hbl_link link;
 	_Alignas(64) _Atomic uint64_t state;
 	atomic_uint refs;
 	LIST_ENTRY(hbuf_pool) all;
@@ -207,6 +207,7 @@ static inline void hbl_leave(struct hbuf_pool *pool)
 void hbl_child_add(struct hbuf_pool *pool, struct hbl_child *child);
 void hbl_child_remove(struct hbl_child *child);
 
+int hbl_link_open(struct hbl_link *link, const char *server);
 int hbl_call(struct hbuf_pool *pool, unsigned int cmd, void *args);
 int hbl_call_value(struct hbuf_pool *pool, unsigned int cmd, uint64_t value);
 int hbl_call_named(struct hbuf_pool *pool, unsigned int cmd, const char *name, uint32_t flags,

@@ -9,7 +9,7 @@ int hbl_make_weak_fd(struct hbuf_pool *pool)
 {
 	struct hbuf_ioc_object args = { .size = sizeof(args) };
 
-	return hbl_ioctl(pool->link.fd, HBUF_IOC_WEAK_FD, &args);
+	return pool->link.backend->call(&pool->link, HBUF_IOC_WEAK_FD, &args);
 }
 
 static int keep_weak_fd(struct hbuf_pool *pool)

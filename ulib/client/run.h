@@ -23,7 +23,7 @@ static inline unsigned int hbl_run_entered(struct hbuf_pool *pool, struct hbuf_o
 	};
 	int ret;
 
-	if (pool->link.client) {
+	if (pool->link.backend != &hbl_kernel_backend) {
 		ret = pool->link.backend->call(&pool->link, HBUF_IOC_BATCH, &args);
 	} else {
 		ret = ioctl(pool->link.fd, HBUF_IOC_BATCH, &args);

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
- * Finding pools to report on. The descriptor of /dev/hbuf used here is never
- * attached, so it does no harm in a child of fork().
+ * Finding pools to report on. The link used here is never attached to one,
+ * so it does no harm in a child of fork().
  */
 #include <dirent.h>
 #include <fcntl.h>
@@ -17,7 +17,7 @@
 #define PROC_PATH_SIZE 64
 #define FDINFO_SIZE 1024
 
-static int inspect_path(struct hbl_link *device, const char *path, const char *shown,
+static int inspect_path(struct hbl_link *link, const char *path, const char *shown,
 			struct hbuf_report **out)
 {
 	struct hbuf_ioc_inspect args = { .flags = HBUF_INSPECTF_KEY };
@@ -27,7 +27,7 @@ static int inspect_path(struct hbl_link *device, const char *path, const char *s
 	args.key_fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
 	if (args.key_fd < 0)
 		return hbl_key_error(errno);
-	ret = hbl_inspect_link(device, args, &report);
+	ret = hbl_inspect_link(link, args, &report);
 	close(args.key_fd);
 	if (ret)
 		return ret;
@@ -41,16 +41,22 @@ static int inspect_path(struct hbl_link *device, const char *path, const char *s
 	return 0;
 }
 
+static void close_link(struct hbl_link *link)
+{
+	hbl_link_forget(link);
+	close(link->fd);
+}
+
 int hbuf_inspect(struct hbuf_report **report, const char *path)
 {
 	HBL_MAKES_FDS;
-	struct hbl_link device;
-	int ret = path ? hbl_kernel_open(&device) : -EINVAL;
+	struct hbl_link link;
+	int ret = path ? hbl_link_open(&link, NULL) : -EINVAL;
 
 	if (ret)
 		return ret;
-	ret = inspect_path(&device, path, path, report);
-	close(device.fd);
+	ret = inspect_path(&link, path, path, report);
+	close_link(&link);
 	return ret;
 }
 
@@ -69,15 +75,48 @@ static bool is_listed(const struct hbuf_report *list, uint64_t id)
 	return list;
 }
 
-static int find_by_path(struct hbl_link *device, struct hbuf_report **list)
+/* Another user could swap the file for a device, which the open alone would disturb. */
+static int inspect_untrusted(struct hbl_link *link, const char *path, struct hbuf_report **report)
+{
+	int place = open(path, O_PATH | O_CLOEXEC), ret = -EBADFD;
+	char ours[PROC_PATH_SIZE];
+	struct stat key;
+
+	if (place < 0)
+		return -errno;
+	snprintf(ours, sizeof(ours), "/proc/thread-self/fd/%d", place);
+	if (!fstat(place, &key) && S_ISREG(key.st_mode))
+		ret = inspect_path(link, ours, path, report);
+	close(place);
+	return ret;
+}
+
+/* A server cannot tell what we may open, so it lists only paths. Returns the report, or NULL. */
+static struct hbuf_report *prove_access(struct hbl_link *link, struct hbuf_report *entry)
+{
+	struct hbuf_report *report = NULL;
+
+	if (entry->path && !inspect_untrusted(link, entry->path, &report) &&
+	    report->id != entry->id) {
+		hbuf_report_free(report);
+		report = NULL;
+	}
+	hbuf_report_free(entry);
+	return report;
+}
+
+static int find_by_path(struct hbl_link *link, struct hbuf_report **list)
 {
 	struct hbuf_ioc_inspect args = { .flags = HBUF_INSPECTF_NEXT };
 	struct hbuf_report *report;
 	int ret;
 
-	while (!(ret = hbl_inspect_link(device, args, &report))) {
+	while (!(ret = hbl_inspect_link(link, args, &report))) {
 		args.after = report->id;
-		insert(list, report);
+		if (link->backend == &hbl_server_backend)
+			report = prove_access(link, report);
+		if (report)
+			insert(list, report);
 	}
 	return ret == -ENOENT ? 0 : ret;
 }
@@ -114,24 +153,8 @@ static uint64_t fdinfo_number(int pid, int fd, const char *label, int base)
 	return line ? strtoull(line + strlen(label), NULL, base) : 0;
 }
 
-/* Its owner could swap the descriptor for a device, which the open alone would disturb. */
-static int inspect_descriptor(struct hbl_link *device, int pid, int fd, struct hbuf_report **report)
-{
-	char theirs[PROC_PATH_SIZE], ours[PROC_PATH_SIZE];
-	int place = open(proc_path(theirs, pid, "fd", fd), O_PATH | O_CLOEXEC), ret = -EBADFD;
-	struct stat key;
-
-	if (place < 0)
-		return -errno;
-	snprintf(ours, sizeof(ours), "/proc/thread-self/fd/%d", place);
-	if (!fstat(place, &key) && S_ISREG(key.st_mode))
-		ret = inspect_path(device, ours, theirs, report);
-	close(place);
-	return ret;
-}
-
 /* Looks among a process's descriptors for the key of pool @id, which has inode @ino. */
-static int find_key(struct hbl_link *device, int pid, uint64_t id, uint64_t ino,
+static int find_key(struct hbl_link *link, int pid, uint64_t id, uint64_t ino,
 		    struct hbuf_report **list)
 {
 	char path[PROC_PATH_SIZE];
@@ -143,7 +166,7 @@ static int find_key(struct hbl_link *device, int pid, uint64_t id, uint64_t ino,
 
 		if (fdinfo_number(pid, fd, "\nino:", 10) != ino)
 			continue;
-		ret = inspect_descriptor(device, pid, fd, &report);
+		ret = inspect_untrusted(link, proc_path(path, pid, "fd", fd), &report);
 		if (report && report->id == id) {
 			insert(list, report);
 		} else {
@@ -167,7 +190,7 @@ static bool may_be_client(DIR *fds, int fd)
 	return len > 0 && memmem(target, len, "hbuf", strlen("hbuf"));
 }
 
-static int find_in_process(struct hbl_link *device, int pid, struct hbuf_report **list)
+static int find_in_process(struct hbl_link *link, int pid, struct hbuf_report **list)
 {
 	char path[PROC_PATH_SIZE];
 	DIR *fds = opendir(proc_path(path, pid, "fd", -1));
@@ -182,14 +205,14 @@ static int find_in_process(struct hbl_link *device, int pid, struct hbuf_report 
 		ino = id && !is_listed(*list, id) ? fdinfo_number(pid, fd, "\nhbuf-key-ino:", 10) :
 						    0;
 		if (ino)
-			ret = find_key(device, pid, id, ino, list);
+			ret = find_key(link, pid, id, ino, list);
 	}
 	closedir(fds);
 	return ret;
 }
 
 /* What has exited meanwhile, or is closed to us, is passed over. */
-static int find_in_proc(struct hbl_link *device, struct hbuf_report **list)
+static int find_in_proc(struct hbl_link *link, struct hbuf_report **list)
 {
 	DIR *processes = opendir("/proc");
 	int pid, ret = 0;
@@ -197,7 +220,7 @@ static int find_in_proc(struct hbl_link *device, struct hbuf_report **list)
 	if (!processes)
 		return errno == ENOENT || errno == EACCES ? 0 : -errno;
 	while (!ret && (pid = next_number(processes)) >= 0)
-		ret = find_in_process(device, pid, list);
+		ret = find_in_process(link, pid, list);
 	closedir(processes);
 	return ret;
 }
@@ -206,13 +229,15 @@ int hbuf_inspect_all(struct hbuf_report **first)
 {
 	HBL_MAKES_FDS;
 	struct hbuf_report *list = NULL;
-	struct hbl_link device;
-	int ret = hbl_kernel_open(&device);
+	struct hbl_link link;
+	int ret = hbl_link_open(&link, NULL);
 
 	if (ret)
 		return ret;
-	ret = find_by_path(&device, &list) ?: find_in_proc(&device, &list);
-	close(device.fd);
+	ret = find_by_path(&link, &list);
+	if (!ret && link.backend == &hbl_kernel_backend)
+		ret = find_in_proc(&link, &list);
+	close_link(&link);
 	if (ret)
 		hbuf_report_free(list);
 	else

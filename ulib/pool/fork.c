@@ -51,14 +51,18 @@ static void in_parent(void)
 static void replace_descriptors(struct hbuf_pool *pool)
 {
 	struct hbl_link fresh;
-	int weak;
+	int weak, ret = -EBADF;
 
+	hbl_link_forget(&pool->link);
 	/* With no size it was still being opened, by a thread that the child lacks. */
-	if (hbl_fd_verify(&pool->link.fd) && pool->size && hbl_is_open(pool) &&
-	    !hbl_kernel_backend.clone(&pool->link, false, &fresh))
+	if (hbl_fd_verify(&pool->link.fd) && pool->size && hbl_is_open(pool))
+		ret = hbl_clone_file(&pool->link, false, &fresh);
+	/* A dead server's connection is kept, since it gives each call the right error. */
+	if (!ret)
 		hbl_fd_replace(pool->link.fd, fresh.fd);
-	else
+	else if (ret != -ESHUTDOWN)
 		hbl_fd_close(&pool->link.fd);
+	hbl_link_forget(&pool->link);
 
 	weak = hbl_fd_verify(&pool->weak_fd) ? hbl_make_weak_fd(pool) : -EBADF;
 	if (weak >= 0)

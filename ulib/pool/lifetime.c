@@ -28,7 +28,7 @@ static void end_client(struct hbuf_pool *pool)
 	hbl_depot_unmap(pool);
 	hbl_fd_close(&pool->weak_fd);
 	hbl_fd_close(&pool->link.fd);
-	if (backend)
+	if (backend && backend->close)
 		backend->close(&pool->link);
 	hbl_fd_close(&pool->key_fd);
 	pthread_mutex_unlock(&hbl_lock);

@@ -26,8 +26,8 @@ static int check_request(unsigned int flags, const struct hbuf_pool_params *para
 	return (flags & HBUF_CREATE) && (flags & HBUF_RDONLY) ? -EROFS : 0;
 }
 
-/* The device comes first, so that a missing module leaves no key file behind. */
-static int open_device(struct hbuf_pool **pool)
+/* This comes first, so that a missing module or server leaves no key file behind. */
+static int open_link(struct hbuf_pool **pool, const char *server)
 {
 	HBL_MAKES_FDS;
 	int ret;
@@ -36,7 +36,8 @@ static int open_device(struct hbuf_pool **pool)
 	if (!*pool)
 		return -ENOMEM;
 	pthread_mutex_lock(&hbl_lock);
-	ret = hbl_kernel_open(&(*pool)->link) ?: hbl_fd_keep(&(*pool)->link.fd, (*pool)->link.fd);
+	ret = hbl_link_open(&(*pool)->link, server);
+	ret = ret ?: hbl_fd_keep(&(*pool)->link.fd, (*pool)->link.fd);
 	pthread_mutex_unlock(&hbl_lock);
 	return ret ? hbl_pool_start(*pool, ret, NULL) : 0;
 }
@@ -131,8 +132,8 @@ static int open_embedded(struct hbuf_pool **out, const struct hbuf_pool_params *
 	return hbl_pool_start(pool, ret, out);
 }
 
-int hbuf_pool_open(struct hbuf_pool **out, const char *path, unsigned int flags,
-		   const struct hbuf_pool_params *params)
+static int open_now(struct hbuf_pool **out, const char *server, const char *path,
+		    unsigned int flags, const struct hbuf_pool_params *params)
 {
 	int ret = check_request(flags & ~HBUF_EMBEDDED, params);
 	struct hbuf_pool *pool;
@@ -142,9 +143,9 @@ int hbuf_pool_open(struct hbuf_pool **out, const char *path, unsigned int flags,
 	if (path ? flags & HBUF_EMBEDDED : !(flags & HBUF_CREATE))
 		return -EINVAL;
 	if (flags & HBUF_EMBEDDED)
-		return open_embedded(out, params);
+		return server ? -EINVAL : open_embedded(out, params);
 
-	ret = open_device(&pool);
+	ret = open_link(&pool, server);
 	if (ret)
 		return ret;
 	ret = path ? open_key(pool, path, flags) : make_unnamed_key(pool);
@@ -164,7 +165,7 @@ int hbuf_pool_open_fd(struct hbuf_pool **out, int key_fd, unsigned int flags,
 	struct hbuf_pool *pool;
 	int ret;
 
-	ret = check_request(flags, params) ?: open_device(&pool);
+	ret = check_request(flags, params) ?: open_link(&pool, NULL);
 	if (ret)
 		return ret;
 	pthread_mutex_lock(&hbl_lock);
@@ -204,7 +205,7 @@ static int wait_for_creator(struct hbuf_pool *pool, const char *path, unsigned i
 			ret = attach(pool, flags, NULL, turn);
 		else if (ret == -ENOENT ||
 			 (ret == -EACCES && ++denied < DENIED_POLLS && turn < deadline))
-			ret = sleep_until(turn);
+			ret = hbl_check_link(&pool->link) ?: sleep_until(turn);
 	} while (ret == -ETIMEDOUT && turn < deadline);
 	return ret;
 }
@@ -226,15 +227,29 @@ static int wait_unless_cancelled(struct hbuf_pool *pool, const char *path, unsig
 	return ret;
 }
 
-int hbuf_pool_wait(struct hbuf_pool **out, const char *path, unsigned int flags, uint64_t deadline)
+int hbuf_pool_connect(struct hbuf_pool **out, const char *server, const char *path,
+		      unsigned int flags, const struct hbuf_pool_params *params, uint64_t deadline)
 {
 	struct hbuf_pool *pool;
 	int ret;
 
-	if (!path || (flags & ~HBUF_RDONLY))
-		return -EINVAL;
 	if (deadline == HBUF_NOWAIT)
-		return hbuf_pool_open(out, path, flags, NULL);
-	ret = open_device(&pool);
+		return open_now(out, server, path, flags, params);
+	if (!path || (flags & ~HBUF_RDONLY) || params)
+		return -EINVAL;
+	ret = open_link(&pool, server);
 	return ret ?: hbl_pool_start(pool, wait_unless_cancelled(pool, path, flags, deadline), out);
+}
+
+int hbuf_pool_open(struct hbuf_pool **out, const char *path, unsigned int flags,
+		   const struct hbuf_pool_params *params)
+{
+	return open_now(out, NULL, path, flags, params);
+}
+
+int hbuf_pool_wait(struct hbuf_pool **out, const char *path, unsigned int flags, uint64_t deadline)
+{
+	if (flags & ~HBUF_RDONLY)
+		return -EINVAL;
+	return hbuf_pool_connect(out, NULL, path, flags, NULL, deadline);
 }

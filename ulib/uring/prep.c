@@ -45,10 +45,16 @@ int hbuf_prep_write(struct hbuf_ring *ring, struct io_uring_sqe *sqe, int fd, co
 	return 0;
 }
 
+/* With a server, an end's descriptor can only be polled. */
+static int stream_fd(struct hbuf_chan *chan)
+{
+	return chan->child.pool->info.caps & HBUF_CAP_URING ? hbuf_chan_fd(chan) : -EOPNOTSUPP;
+}
+
 int hbuf_prep_recv(struct io_uring_sqe *sqe, struct hbuf_chan *chan, struct hbuf_msg *msgs,
 		   unsigned int count)
 {
-	int fd = chan->sends ? -EBADF : hbl_check_count(count) ?: hbuf_chan_fd(chan);
+	int fd = chan->sends ? -EBADF : hbl_check_count(count) ?: stream_fd(chan);
 
 	if (fd < 0)
 		return refuse(sqe, fd);
@@ -82,7 +88,7 @@ static void restore_messages(struct hbuf_pool *pool, struct hbuf_msg *msgs, unsi
 int hbuf_prep_send(struct io_uring_sqe *sqe, struct hbuf_chan *chan, struct hbuf_msg *msgs,
 		   unsigned int count)
 {
-	int fd = hbl_check_count(count) ?: hbuf_chan_fd(chan);
+	int fd = hbl_check_count(count) ?: stream_fd(chan);
 
 	if (fd < 0)
 		return refuse(sqe, fd);

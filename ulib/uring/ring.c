@@ -26,14 +26,23 @@ static int set_buffer(struct hbuf_ring *ring, unsigned int nr, struct hbuf_segme
 }
 
 /* The hold keeps the segment's pages from being trimmed away under the ring. */
+static int hold_segment(struct hbuf_ring *ring, unsigned int nr)
+{
+	struct hbl_link hold = { .backend = ring->child.pool->link.backend, .fd = ring->hold_fd };
+	struct hbuf_ioc_object args = { .size = sizeof(args), .value = nr };
+	int ret = hold.backend->call(&hold, HBUF_IOC_HOLD_SEGMENT, &args);
+
+	hbl_link_forget(&hold);
+	return ret;
+}
+
 static int register_segment(struct hbuf_ring *ring, unsigned int nr)
 {
-	struct hbuf_ioc_object args = { .size = sizeof(args), .value = nr };
 	struct hbuf_pool *pool = ring->child.pool;
-	int ret;
+	int ret = ring->hold_fd >= 0 ? hold_segment(ring, nr) : 0;
 
-	if (ring->hold_fd >= 0 && hbl_ioctl(ring->hold_fd, HBUF_IOC_HOLD_SEGMENT, &args))
-		return -EFAULT;
+	if (ret)
+		return ret == -ENOENT ? -EFAULT : ret;
 
 	if (!(pool->info.caps & HBUF_CAP_FIXED_IO))
 		ret = -EOPNOTSUPP;
@@ -118,7 +127,8 @@ static int join_pool(struct hbuf_ring *ring, struct hbuf_pool *pool)
 
 	pthread_mutex_lock(&hbl_lock);
 	if (!hbl_embedded(pool))
-		ret = hbl_fd_keep(&ring->hold_fd, hbl_ioctl(pool->link.fd, HBUF_IOC_HOLD, &args));
+		ret = hbl_fd_keep(&ring->hold_fd,
+				  pool->link.backend->call(&pool->link, HBUF_IOC_HOLD, &args));
 	hbl_child_add(pool, &ring->child);
 	hbl_ring_watch(ring);
 	pthread_mutex_unlock(&hbl_lock);

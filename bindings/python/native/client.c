@@ -29,6 +29,7 @@ static PyObject *client_new(int ret, struct hbuf_pool *pool, unsigned int flags)
 }
 
 struct opening {
+	const char *server;
 	const char *path;
 	unsigned int flags;
 	const struct hbuf_pool_params *params;
@@ -39,10 +40,8 @@ static int attempt_open(void *unused, void *args, uint64_t deadline)
 {
 	struct opening *opening = args;
 
-	if (deadline == HBUF_NOWAIT)
-		return hbuf_pool_open(&opening->pool, opening->path, opening->flags,
-				      opening->params);
-	return hbuf_pool_wait(&opening->pool, opening->path, opening->flags, deadline);
+	return hbuf_pool_connect(&opening->pool, opening->server, opening->path, opening->flags,
+				 opening->params, deadline);
 }
 
 PyObject *open_path(PyObject *module, PyObject *args)
@@ -52,11 +51,13 @@ PyObject *open_path(PyObject *module, PyObject *args)
 	const char *settings;
 	uint64_t deadline;
 	int memory_fd, ret;
-	PyObject *path;
+	PyObject *server, *path;
 	char why[160];
 
-	if (!PyArg_ParseTuple(args, "OIsiO&", &path, &opening.flags, &settings, &memory_fd,
-			      to_deadline, &deadline))
+	if (!PyArg_ParseTuple(args, "OOIsiO&", &server, &path, &opening.flags, &settings,
+			      &memory_fd, to_deadline, &deadline))
+		return NULL;
+	if (server != Py_None && !PyArg_Parse(server, "y", &opening.server))
 		return NULL;
 	if (path != Py_None && !PyArg_Parse(path, "y", &opening.path))
 		return NULL;

@@ -11,8 +11,9 @@
 
 #include <pthread.h>
 #include <string.h>
-#include <sys/ioctl.h>
 #include <unistd.h>
+
+#include "pool/keeper.h"
 
 unsigned long fork_depth = 1;
 
@@ -82,41 +83,34 @@ static void for_each_client(void (*visit)(struct client *client))
 			visit((struct client *)resource);
 }
 
-/*
- * The keeper is a bare descriptor, made and used by the module's own calls. In the
- * child, the library would replace any client that it knew of with an empty one.
- */
-static bool keeper_open(struct client *client)
+static void keep(struct client *client, const hbuf_handle *handles, size_t count)
 {
-	struct hbuf_ioc_object args = { .size = sizeof(args) };
-
-	if (client->keeper_fd < 0)
-		client->keeper_fd = ioctl(hbuf_pool_fd(client->resource.object), HBUF_IOC_CLONE,
-					  &args);
-	return client->keeper_fd >= 0;
-}
-
-static void keeper_get(const struct client *client, hbuf_handle handle)
-{
-	struct hbuf_op op = { .code = HBUF_OP_GET, .handle = handle };
-	struct hbuf_ioc_batch args = { .batch = { .ops = (uintptr_t)&op, .count = 1 } };
-
-	ioctl(client->keeper_fd, HBUF_IOC_BATCH, &args);
+	if (count && client->keeper_fd < 0)
+		client->keeper_fd = hbl_keeper_open(client->resource.object);
+	if (count && client->keeper_fd >= 0)
+		hbl_keeper_get(client->resource.object, client->keeper_fd, handles, count);
 }
 
 /* A fork cannot be refused. Without a keeper the child gets what is still there when it runs. */
 static void start_keeper(struct client *client)
 {
+	hbuf_handle handles[HBL_KEEPER_GETS];
 	struct resource *child;
+	size_t count = 0;
 
 	if (!is_shared(&client->resource))
 		return;
 	LIST_FOREACH(child, &client->resource.children, sibling) {
 		struct memory *memory = as_memory(child);
 
-		if (memory && !memory_publish(memory) && keeper_open(client))
-			keeper_get(client, memory->handle);
+		if (memory && !memory_publish(memory))
+			handles[count++] = memory->handle;
+		if (count == HBL_KEEPER_GETS) {
+			keep(client, handles, count);
+			count = 0;
+		}
 	}
+	keep(client, handles, count);
 }
 
 static void stop_keeper(struct client *client)

@@ -43,9 +43,16 @@ static PyObject *sentence(PyObject *module, PyObject *args)
 static PyObject *is_size(PyObject *module, PyObject *arg)
 {
 	const char *text;
-	uint64_t size;
+	uint64_t bytes;
 
-	return PyArg_Parse(arg, "s", &text) ? PyBool_FromLong(parse_size(text, &size)) : NULL;
+	return PyArg_Parse(arg, "s", &text) ? PyBool_FromLong(parse_size(text, &bytes)) : NULL;
+}
+
+static PyObject *size(PyObject *module, PyObject *arg)
+{
+	uint64_t bytes;
+
+	return to_size(arg, &bytes) ? PyLong_FromUnsignedLongLong(bytes) : NULL;
 }
 
 static PyObject *handle_index(PyObject *module, PyObject *arg)
@@ -63,6 +70,7 @@ static PyMethodDef functions[] = {
 	{ "announce_fork", announce_fork, METH_O, NULL },
 	{ "announce_failure", announce_failure, METH_NOARGS, NULL },
 	{ "is_size", is_size, METH_O, NULL },
+	{ "size", size, METH_O, NULL },
 	{ "strerror", sentence, METH_VARARGS, NULL },
 	{ "handle_index", handle_index, METH_O,
 	  "handle_index($module, handle, /)\n--\n\nThe index of a table's entry." },
@@ -85,13 +93,18 @@ static bool add_types(PyObject *module)
 
 #define ADD(name) (!PyModule_AddIntConstant(module, #name, HBUF_##name))
 
+#define QUOTED(text) #text
+#define DOTTED(major, minor, patch) QUOTED(major) "." QUOTED(minor) "." QUOTED(patch)
+#define VERSION DOTTED(HBUF_VERSION_MAJOR, HBUF_VERSION_MINOR, HBUF_VERSION_PATCH)
+
 static bool add_constants(PyObject *module)
 {
 	return ADD(CREATE) && ADD(EXCL) && ADD(RDONLY) && ADD(EMBEDDED) && ADD(ALLOC_ZERO) &&
 	       ADD(ALLOC_NOTIFY) && ADD(SEND) && ADD(RECV) && ADD(STAY) && ADD(CRASHES) &&
 	       ADD(CHAN_REDELIVER) && ADD(CHAN_BROADCAST) && ADD(CHAN_DROP) &&
 	       ADD(CHAN_READERS_BLOCK) && ADD(CHAN_READERS_SEND) && ADD(CHAN_FAST) &&
-	       ADD(QUEUE_BLOCK) && ADD(INSERT_PERSIST) && ADD(INSERT_CYCLIC);
+	       ADD(QUEUE_BLOCK) && ADD(INSERT_PERSIST) && ADD(INSERT_CYCLIC) &&
+	       !PyModule_AddStringConstant(module, "VERSION", VERSION);
 }
 
 static bool import_from(const char *module_name, const char *name, PyObject **object)

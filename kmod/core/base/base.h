@@ -6,7 +6,7 @@
  *
  *	base < heap < buffer < channel, table < command
  *
- * The host, which is the module or the embedded back end, calls only command/.
+ * The host, which is the module, the server or the embedded back end, calls only command/.
  * Documentation/glossary.rst defines the terms.
  *
  * One lock guards a pool and all that belongs to it. Functions expect it held unless

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
-/* What the core asks of its host: the module, or the embedded back end. */
+/* What the core asks of its host: the module, the server, or the embedded back end. */
 #ifndef HBK_HOST_H
 #define HBK_HOST_H
 

@@ -55,8 +55,9 @@ static inline long hbk_ioctl(struct hbk_client *client, unsigned int cmd, void _
 
 /* event.c */
 int hbk_client_read(struct hbk_client *client, struct iov_iter *to, u64 deadline);
-/* The client's struct is enough. */
+/* For these two the client's struct is enough. */
 bool hbk_client_poll(struct hbk_client *client, struct hbk_watch *watch, bool *shut_down);
+void hbk_client_unwatch(struct hbk_client *client, struct hbk_watch *watch);
 
 /* descriptor.c. For these the client's struct is enough. */
 int hbk_map_region(struct hbk_client *client, u64 kind, u32 id,

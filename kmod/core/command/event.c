@@ -114,3 +114,11 @@ bool hbk_client_poll(struct hbk_client *client, struct hbk_watch *watch, bool *s
 	hbk_unlock(client->pool);
 	return due;
 }
+
+/* For a host that frees @watch before the client has died. */
+void hbk_client_unwatch(struct hbk_client *client, struct hbk_watch *watch)
+{
+	hbk_lock(client->pool);
+	list_del_init(&watch->link);
+	hbk_unlock(client->pool);
+}

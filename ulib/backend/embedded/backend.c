@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* The embedded back end: the core itself, called directly. */
-#include <linux/smp.h>
+#include <linux/membarrier.h>
+#include <sys/syscall.h>
 
 #include "backend/backend.h"
 #include "base/address.h"

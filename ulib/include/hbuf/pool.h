@@ -15,7 +15,9 @@
  * process dies, its buffers are freed and its references released. The pool itself
  * lasts until its last client has gone.
  *
- * An embedded pool needs no kernel module, and serves only the process that made it.
+ * The kernel module keeps the pools, unless HBUF_SERVER in the environment names the
+ * socket of a server that keeps them instead. An embedded pool needs neither, and
+ * serves only the process that made it.
  *
  * After fork(), the child's struct hbuf_pool is a new client of the same pool, and
  * owns nothing. Calls on the channel ends, rings and batches that the child inherits
@@ -129,7 +131,8 @@ int hbuf_params_parse(struct hbuf_pool_params *params, const char *text, char *w
  * Return: 0; -ENOENT if there is no such pool, -EEXIST if it has other
  * parameters, -EACCES if you may not open the key file, -ENODEV if the module is not
  * loaded, -EPERM if you may not open /dev/hbuf, -ENOMEM if the system lacks the memory,
- * -ENOBUFS if the user's limit on pinned memory has been reached.
+ * -ENOBUFS if the user's or the server's limit on memory has been reached,
+ * -ECONNREFUSED if no server listens on HBUF_SERVER.
  */
 int hbuf_pool_open(struct hbuf_pool **pool, const char *path, unsigned int flags,
 		   const struct hbuf_pool_params *params);
@@ -143,6 +146,18 @@ int hbuf_pool_open(struct hbuf_pool **pool, const char *path, unsigned int flags
  */
 int hbuf_pool_wait(struct hbuf_pool **pool, const char *path, unsigned int flags,
 		   uint64_t deadline);
+
+/**
+ * hbuf_pool_connect() - hbuf_pool_open() or hbuf_pool_wait(), with a choice of server
+ * @pool: out
+ * @server: its socket; "" for the module; or NULL to go by HBUF_SERVER, as those two do
+ * @path: the key file
+ * @flags: as for hbuf_pool_open()
+ * @params: likewise
+ * @deadline: HBUF_NOWAIT, or else as for hbuf_pool_wait(), and then with no @params
+ */
+int hbuf_pool_connect(struct hbuf_pool **pool, const char *server, const char *path,
+		      unsigned int flags, const struct hbuf_pool_params *params, uint64_t deadline);
 
 /**
  * hbuf_pool_open_fd() - hbuf_pool_open() with a key file that is open already

@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* The parts of the shim that are too large, or have too much state, for its headers. */
-#include <linux/futex.h>
-#include <linux/hrtimer.h>
 #include <linux/jiffies.h>
 #include <linux/rtmutex.h>
 #include <linux/sched/signal.h>
@@ -9,9 +7,7 @@
 #include <linux/xarray.h>
 #include <sched.h>
 #include <stdlib.h>
-#include <sys/syscall.h>
 
-#include "base/sleep.h"
 #include "base/spin.h"
 
 #define LOCK_SPIN_NS 50000
@@ -46,32 +42,6 @@ void hbs_free(void *object)
 	if (object)
 		__atomic_fetch_sub(&hbs_live_allocations, 1, __ATOMIC_RELAXED);
 	free(object);
-}
-
-void hbs_schedule(const s64 *nanoseconds)
-{
-	u32 *state = &current->state;
-	struct timespec now;
-	int ret;
-
-	if (nanoseconds) {
-		ktime_get_ts64(&now);
-		ret = hbl_sleep_until(state, TASK_INTERRUPTIBLE,
-				      (u64)timespec64_to_ns(&now) + *nanoseconds);
-	} else {
-		ret = syscall(SYS_futex, state, FUTEX_WAIT_PRIVATE, TASK_INTERRUPTIBLE, NULL) ?
-			      -errno :
-			      0;
-	}
-	current->interrupted = ret == -EINTR;
-	set_current_state(TASK_RUNNING);
-}
-
-/* The waker holds a lock that the sleeper needs before it can leave, so @task stays. */
-void hbs_wake(struct task_struct *task)
-{
-	WRITE_ONCE(task->state, TASK_RUNNING);
-	syscall(SYS_futex, &task->state, FUTEX_WAKE_PRIVATE, 1);
 }
 
 /* Where @id is, or would go. */

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* A task is a thread, which sleeps on a futex. */
+/* A task is a thread. */
 #ifndef HBS_LINUX_SCHED_SIGNAL_H
 #define HBS_LINUX_SCHED_SIGNAL_H
 
@@ -12,12 +12,14 @@ enum {
 
 struct task_struct {
 	u32 state;
-	bool interrupted; /* a signal handler ended the last sleep */
+	int wake_fd;	  /* in the server */
+	bool interrupted; /* the caller's signal handler ended the last sleep */
 	bool killed;	  /* only ever by a test, in the sanitized build */
 };
 
 extern __thread struct task_struct hbs_task;
 
+/* The host defines these. */
 void hbs_schedule(const s64 *nanoseconds);
 void hbs_wake(struct task_struct *task);
 
