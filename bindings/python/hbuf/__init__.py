@@ -1,27 +1,33 @@
 # SPDX-License-Identifier: MIT
 """Buffers and NumPy arrays that pass between processes with no copy.
 
-Start with Pool.create(), Pool.open() or Pool.embedded(). A size is a number or text such as
-"64M". A timeout is in seconds: None waits for ever, and 0 not at all.
+Start with Pool.create() or Pool.open(), inside "with hbuf.serve():" where there is no kernel
+module. A size is a number or text such as "64M". A timeout is in seconds: None waits for ever,
+and 0 not at all.
 """
 
+from . import _native
 from ._batch import Batch
 from ._channel import Channel, ChannelStats, Receiver, Sender
 from ._errors import (
     BatchError, ClosedError, DeniedError, Error, ExistsError, FullError, LimitError,
-    NoModuleError, NoReceiversError, NotFoundError, RemovedError, SenderDiedError, StaleError,
-    TimedOutError, WouldBlockError,
+    NoModuleError, NoReceiversError, NoServerError, NotFoundError, RemovedError, SenderDiedError,
+    StaleError, TimedOutError, WouldBlockError,
 )
 from ._native import Buffer, handle_index
 from ._pool import Pool, PoolStats
+from ._serve import serve
 from ._table import BufferTable, Table
 
 __all__ = [
     "Batch", "BatchError", "Buffer", "BufferTable", "Channel", "ChannelStats", "ClosedError",
     "DeniedError", "Error", "ExistsError", "FullError", "LimitError", "NoModuleError",
-    "NoReceiversError", "NotFoundError", "Pool", "PoolStats", "Receiver", "RemovedError", "Sender",
-    "SenderDiedError", "StaleError", "Table", "TimedOutError", "WouldBlockError", "handle_index",
+    "NoReceiversError", "NoServerError", "NotFoundError", "Pool", "PoolStats", "Receiver",
+    "RemovedError", "Sender", "SenderDiedError", "StaleError", "Table", "TimedOutError",
+    "WouldBlockError", "handle_index", "serve",
 ]
+
+__version__ = _native.VERSION
 
 # Tracebacks and pickles then use the public names.
 for _name in __all__:

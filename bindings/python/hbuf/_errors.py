@@ -12,6 +12,10 @@ class NoModuleError(Error):
     """The kernel module is not loaded."""
 
 
+class NoServerError(Error, ConnectionError):
+    """No server listens on the socket, or the pool's server has stopped."""
+
+
 class NotFoundError(Error, FileNotFoundError):
     """Nothing has that path, name or index."""
 
@@ -66,6 +70,8 @@ class BatchError(ValueError):
 
 _CLASSES: dict[int, type[Error]] = {
     errno.ENODEV: NoModuleError,
+    errno.ECONNREFUSED: NoServerError,
+    errno.ESHUTDOWN: NoServerError,
     errno.ENOENT: NotFoundError,
     errno.EEXIST: ExistsError,
     errno.EACCES: DeniedError,
@@ -75,6 +81,7 @@ _CLASSES: dict[int, type[Error]] = {
     errno.EDQUOT: FullError,
     errno.ENOBUFS: LimitError,
     errno.ETOOMANYREFS: LimitError,
+    errno.ENFILE: LimitError,
     errno.EADDRNOTAVAIL: LimitError,
     errno.ESTALE: StaleError,
     errno.EBADF: ClosedError,

@@ -66,12 +66,18 @@ def _settings(params: Mapping[str, int | str | None]) -> str:
     return ",".join(settings)
 
 
+def _encoded(path: KeyPath | None) -> bytes | None:
+    return None if path is None else os.fsencode(path)
+
+
 def _open(path: KeyPath | None, flags: int, settings: str = "", memory_fd: int = 0,
-          timeout: float | None = 0) -> _native.Client:
+          timeout: float | None = 0, server: KeyPath | None = None) -> _native.Client:
     try:
-        return _native.open_path(None if path is None else os.fsencode(path), flags, settings,
-                                 memory_fd, timeout)
+        return _native.open_path(_encoded(server), _encoded(path), flags, settings, memory_fd,
+                                 timeout)
     except Error as error:
+        if error.errno == errno.ECONNREFUSED:
+            path = server or os.environ.get("HBUF_SERVER")
         if path is not None:
             error.filename = os.fspath(path)
         raise
@@ -98,20 +104,23 @@ class Pool(Closing[_native.Client]):
 
     @classmethod
     def create(cls, path: KeyPath | None = None, *, size: int | str | None = None,
-               exclusive: bool = False, memory_fd: int = 0, **params: int | str | None) -> Pool:
+               exclusive: bool = False, memory_fd: int = 0, server: KeyPath | None = None,
+               **params: int | str | None) -> Pool:
         """Create the pool that a key file names, or join it. With no path, it has no name.
 
         The params are those of struct hbuf_pool_params, such as max_size="1G" or key_mode=0o660.
+        The server is a socket to use instead of HBUF_SERVER's, or "" for the module.
         """
         if size is None:
             _refuse_size_as_path(path)
         return cls(_open(path, _native.CREATE | (_native.EXCL if exclusive else 0),
-                         _settings({"size": size, **params}), memory_fd))
+                         _settings({"size": size, **params}), memory_fd, server=server))
 
     @classmethod
-    def open(cls, path: KeyPath, *, readonly: bool = False, timeout: float | None = 0) -> Pool:
+    def open(cls, path: KeyPath, *, readonly: bool = False, timeout: float | None = 0,
+             server: KeyPath | None = None) -> Pool:
         """Join a pool, waiting up to timeout for someone to create it."""
-        return cls(_open(path, _access(readonly), timeout=timeout))
+        return cls(_open(path, _access(readonly), timeout=timeout, server=server))
 
     @classmethod
     def embedded(cls, *, size: int | str | None = None, **params: int | str | None) -> Pool:
