@@ -106,15 +106,51 @@ every_exported_function_has_a_man_page()
 	[[ $(man -M "$prefix/share/man" hbuf_send) == *"send a private buffer"* ]]
 }
 
+cmake_finds_the_package()
+{
+	mkdir "$work/cmake"
+	cp "$prefix/share/doc/hbuf/examples/allocation.c" "$work/cmake"
+	cat >"$work/cmake/CMakeLists.txt" <<-'EOF'
+		cmake_minimum_required(VERSION 3.16)
+		project(user C)
+		find_package(hbuf ${WANTED} REQUIRED)
+		add_executable(shared allocation.c)
+		target_link_libraries(shared hbuf::hbuf)
+		add_executable(static allocation.c)
+		target_link_libraries(static hbuf::hbuf_static)
+	EOF
+	set -- cmake -S "$work/cmake" -B "$work/cmake/build" -DCMAKE_PREFIX_PATH="$prefix"
+	refuses 'compatible with requested version' "$@" -DWANTED=99
+	"$@" -DWANTED=1.0
+	cmake --build "$work/cmake/build"
+	"$prefix/bin/hbufctl" run -- "$work/cmake/build/shared"
+	LD_LIBRARY_PATH='' "$prefix/bin/hbufctl" run -- "$work/cmake/build/static"
+}
+
+SERVE='import hbuf, sys
+assert hbuf.__file__.startswith(sys.argv[1])
+with hbuf.serve(), hbuf.Pool.create(size="1M") as pool:
+    assert pool.dup().stats().clients == 2'
+
+pip_installs_from_a_clone()
+{
+	local python=$work/venv/bin/python
+
+	/usr/bin/python3 -m venv --system-site-packages --without-pip "$work/venv"
+	"$python" -m pip install --no-build-isolation --no-index "git+file://$PWD"
+	(cd / && LD_LIBRARY_PATH='' "$python" -c "$SERVE" "$work/venv")
+	[[ $("$python" -m pip show hbuf) == *"Version: $(pkg-config --modversion libhbuf)"* ]]
+}
+
 the_tool_and_the_python_module_start()
 {
 	"$prefix/bin/hbufctl" --help
-	PYTHONUSERBASE=$prefix /usr/bin/python3 -c \
-		'import hbuf, sys; assert hbuf.__file__.startswith(sys.argv[1])' "$prefix"
+	PYTHONUSERBASE=$prefix /usr/bin/python3 -c "$SERVE" "$prefix"
 }
 
 run_steps destdir_gets_everything_and_is_named_nowhere parts_install_alone_and_again \
 	bad_settings_are_refused headers_are_strict_c11_and_cxx cxx_containers_live_in_a_pool \
 	the_header_and_pkg_config_give_one_version \
 	a_sample_links_statically the_module_builds_as_dkms_would \
-	every_exported_function_has_a_man_page the_tool_and_the_python_module_start
+	every_exported_function_has_a_man_page the_tool_and_the_python_module_start \
+	cmake_finds_the_package pip_installs_from_a_clone
