@@ -2,6 +2,8 @@
 # SPDX-License-Identifier: MIT
 #
 # What the scripts say on a host that is not Debian, and about a kernel that they cannot use.
+#
+# Builds: ctl samples
 
 set -u
 # shellcheck source=tools/common.sh
@@ -36,6 +38,9 @@ echo "TAP version 13"
 expect packages.present 0 '' elsewhere "$TOOLS/build/need-packages" build
 expect packages.missing 2 'missing packages: spin (spin);' \
 	elsewhere "$TOOLS/build/need-packages" build model
+if [[ ! -e /dev/hbuf ]]; then
+	expect demo.uses_a_server 0 'through a private server' elsewhere submake -C "$TOP" demo
+fi
 
 if [[ $(uname -m) != x86_64 ]] || ! suits_kbuild "$BUILD"; then
 	expect can_boot.reason 1 '' elsewhere "$TOOLS/vm/can-boot"
@@ -46,9 +51,9 @@ reason="Debian's kernels can be fetched only on Debian 12 or 13"
 expect can_boot.reason 1 "$reason" elsewhere "$TOOLS/vm/can-boot"
 expect can_boot.one_line 0 1 lines_of elsewhere "$TOOLS/vm/can-boot"
 expect test.guests_are_skipped 0 $'boots your own\n0 passed, 0 failed, 1 skipped' \
-	elsewhere submake -C "$TOP" test SUITE=samples
+	elsewhere submake -C "$TOP" test SUITE=abi
 expect test.a_named_kernel_must_run 2 "$reason" \
-	elsewhere submake -C "$TOP" test SUITE=samples KERNEL=6.12
+	elsewhere submake -C "$TOP" test SUITE=abi KERNEL=6.12
 expect test.missing_package_skips 0 'cache_model_test.sh: missing packages: spin' \
 	elsewhere submake -C "$TOP" test SUITE=cache_model KERNEL=native
 
