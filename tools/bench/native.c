@@ -73,9 +73,15 @@ struct rte_mempool *make_mempool(const char *name, unsigned int count, unsigned 
 	return made;
 }
 
-int main(void)
+/* With any argument, it runs the server's cases instead. */
+int main(int argc, char **argv)
 {
 	MUST_SYS(sched_getaffinity(0, sizeof(cpus), &cpus));
+	if (argc > 1) {
+		bench_server_call();
+		bench_server_latency();
+		return 0;
+	}
 	bench_tables();
 	bench_threads();
 	bench_latency();

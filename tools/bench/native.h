@@ -9,6 +9,8 @@
 
 void bench_allocators(void);
 void bench_latency(void);
+void bench_server_call(void);
+void bench_server_latency(void);
 void bench_stream(void);
 void bench_refusals(void);
 void bench_tables(void);
@@ -21,6 +23,12 @@ pthread_t start_on_cpu(int nr, void *(*job)(void *arg), void *arg);
 /* Runs each job on a CPU of its own, with @count as its argument, until both have returned. */
 void run_on_two_cpus(void *(*first)(void *count), void *(*second)(void *count),
 		     unsigned long count);
+
+/* Likewise, but the second job runs in the partner, a child of fork(). The first may be NULL. */
+void start_partner(void);
+void run_in_two_processes(void *(*first)(void *count), void *(*second)(void *count),
+			  unsigned long count);
+void stop_partner(void);
 
 /* Only the first call does anything. */
 void start_dpdk(void);

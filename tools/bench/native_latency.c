@@ -2,10 +2,12 @@
 /*
  * Two threads, each on its own CPU, pass a message back and forth and poll for the answer.
  * Each side writes one line of each buffer that it sends, and reads one of each that it gets.
- * While its message travels, it releases the last buffer and allocates the next.
+ * While its message travels, it releases the last buffer and allocates the next. The server's
+ * rows have two processes instead.
  */
 #include <rte_pause.h>
 #include <stdatomic.h>
+#include <sys/mman.h>
 
 #include "iceoryx.h"
 #include "native.h"
@@ -40,10 +42,17 @@ static struct {
 static struct {
 	_Alignas(KiB(4)) char buffers[BARE_BUFFERS][KiB(4)];
 	_Atomic uint64_t ready;
-} bare[2];
+} * bare;
 
-static const struct transport *transport;
-static uint64_t trips_made;
+/* Both processes see this. */
+static struct {
+	struct transport transport;
+	uint64_t trips_made;
+} * run;
+
+static void (*run_both)(void *(*first)(void *count), void *(*second)(void *count),
+			unsigned long count);
+static const char *const names[] = { "questions", "answers" };
 static double *trip_times;
 
 static void our_send(int side, uint64_t value)
@@ -114,8 +123,8 @@ static void iceoryx_receive(int side, uint64_t value)
 
 static void *ask(void *trips)
 {
-	const struct transport with = *transport;
-	uint64_t first = trips_made + 1, count = *(unsigned long *)trips;
+	const struct transport with = run->transport;
+	uint64_t first = run->trips_made + 1, count = *(unsigned long *)trips;
 	double *times = trip_times;
 
 	for (uint64_t i = 0; i < count; i++) {
@@ -131,8 +140,8 @@ static void *ask(void *trips)
 
 static void *answer(void *trips)
 {
-	const struct transport with = *transport;
-	uint64_t first = trips_made + 1, count = *(unsigned long *)trips;
+	const struct transport with = run->transport;
+	uint64_t first = run->trips_made + 1, count = *(unsigned long *)trips;
 
 	for (uint64_t i = 0; i < count; i++) {
 		with.receive(1, first + i);
@@ -143,10 +152,9 @@ static void *answer(void *trips)
 
 static void pass_messages(struct transport with, unsigned long count)
 {
-	transport = &with;
-	run_on_two_cpus(ask, answer, count / 2);
-	transport = NULL;
-	trips_made += count / 2;
+	run->transport = with;
+	run_both(ask, answer, count / 2);
+	run->trips_made += count / 2;
 }
 
 static void ours(unsigned long count)
@@ -192,19 +200,53 @@ static void bench_tail(void)
 		  bench_quantile(our_tails, 9, 0.5), bench_quantile(bare_tails, 9, 0.5), "ns");
 }
 
+static void *shared_memory(size_t size)
+{
+	void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+
+	MUST(memory == MAP_FAILED ? -errno : 0);
+	return memory;
+}
+
+static void set_up(typeof(run_both) how)
+{
+	bare = shared_memory(2 * sizeof(*bare));
+	run = shared_memory(sizeof(*run));
+	run_both = how;
+	memset(kept, 0, sizeof(kept));
+}
+
+static void open_side(int side)
+{
+	const struct hbuf_chan_params fast = { .flags = HBUF_CHAN_FAST };
+
+	MUST(hbuf_chan_open(&senders[side], pools[side], names[side], HBUF_SEND, &fast));
+	MUST(hbuf_chan_open(&receivers[side], pools[side], names[!side], HBUF_RECV, &fast));
+	kept[side].buf = our_alloc(pools[side], KiB(4));
+}
+
+static void close_side(int side)
+{
+	hbuf_chan_close(senders[side]);
+	hbuf_chan_close(receivers[side]);
+	hbuf_pool_close(pools[side]);
+}
+
+static void publish_side(int side)
+{
+	publishers[side] = iceoryx_publisher(names[side]);
+	MUST(loan(publishers[side], &kept[side].chunk, KiB(4)) ? 0 : -ENOSPC);
+}
+
 void bench_latency(void)
 {
-	static const char *const names[] = { "questions", "answers" };
-
 	if (!bench_wanted("fast") || !has_two_cpus("latency"))
 		return;
+	set_up(run_on_two_cpus);
 	MUST(hbuf_pool_open(&pools[0], NULL, HBUF_CREATE | HBUF_EMBEDDED, NULL));
 	MUST(hbuf_pool_dup(&pools[1], pools[0], 0));
-	for (int side = 0; side < 2; side++) {
-		open_link(pools[side], pools[!side], names[side], HBUF_CHAN_FAST, &senders[side],
-			  &receivers[!side]);
-		kept[side].buf = our_alloc(pools[side], KiB(4));
-	}
+	open_side(0);
+	open_side(1);
 
 	BENCH("fast_latency", ours, "shared_memory", bare_memory, 1 << 15, .target = 1.5);
 	BENCH("fast_latency_mailbox", ours, "one_buffer", mailbox, .count = 1 << 15);
@@ -213,15 +255,49 @@ void bench_latency(void)
 	if (bench_chosen("fast_iceoryx")) {
 		start_iceoryx();
 		for (int side = 0; side < 2; side++) {
-			publishers[side] = iceoryx_publisher(names[side]);
+			publish_side(side);
 			subscribers[!side] = iceoryx_subscriber(names[side]);
-			MUST(loan(publishers[side], &kept[side].chunk, KiB(4)) ? 0 : -ENOSPC);
 		}
 		BENCH("fast_iceoryx", ours, "iceoryx", iceoryx, 1 << 15, .target = 0.25);
 	}
-	for (int side = 0; side < 2; side++) {
-		hbuf_chan_close(senders[side]);
-		hbuf_chan_close(receivers[side]);
-		hbuf_pool_close(pools[side]);
+	close_side(0);
+	close_side(1);
+}
+
+static void *open_far_side(void *unused)
+{
+	/* fork() has made it a client of the partner's own. */
+	pools[1] = pools[0];
+	open_side(1);
+	return NULL;
+}
+
+static void *join_far_side(void *unused)
+{
+	join_iceoryx();
+	publish_side(1);
+	subscribers[1] = iceoryx_subscriber(names[0]);
+	return NULL;
+}
+
+void bench_server_latency(void)
+{
+	if (!bench_wanted("server_fast") || !has_two_cpus("latency"))
+		return;
+	set_up(run_in_two_processes);
+	MUST(hbuf_pool_open(&pools[0], NULL, HBUF_CREATE, NULL));
+	start_partner();
+	open_side(0);
+	run_in_two_processes(NULL, open_far_side, 0);
+
+	BENCH("server_fast_latency", ours, "shared_memory", bare_memory, 1 << 15, .target = 1.5);
+	if (bench_chosen("server_fast_iceoryx")) {
+		start_iceoryx();
+		publish_side(0);
+		run_in_two_processes(NULL, join_far_side, 0);
+		subscribers[0] = iceoryx_subscriber(names[1]);
+		BENCH("server_fast_iceoryx", ours, "iceoryx", iceoryx, 1 << 15, .target = 0.25);
 	}
+	stop_partner();
+	close_side(0);
 }
