@@ -10,11 +10,13 @@ make lib | samples | selftests
 make ctl                   hbufctl, in build/bin/
 make python                the Python package, in build/python/
 make module [KERNEL=name | KDIR=path]
-make demo [FILE=path]      run the demo pipeline on a file
-make test [KERNEL=name|path|native|all] [SUITE=name] [QUICK=1]
+make demo [FILE=path] [KERNEL=name|path|server]
+                           run the demo pipeline on a file
+make test [KERNEL=name|path|native|server|all] [SUITE=name] [QUICK=1]
 make coverage              how much of the core and the library the tests reach
-make fuzz [FUZZER=engine|device] [DURATION=seconds] [SEED=number]
-make stress [KILLS=number] kill workers at random, 10,000 times
+make fuzz [FUZZER=engine|device|server] [DURATION=seconds] [SEED=number]
+make stress [KILLS=number] [KERNEL=name|server]
+                           kill workers at random, 10,000 times
 make vm [KERNEL=name|path] [MACHINE=iommu] [CMD='command']
 make bench [CASE=prefix]   measure hbuf beside its peers
 make test-torch | bench-python

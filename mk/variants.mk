@@ -15,7 +15,6 @@ flags.32bit += -Wno-psabi
 # For qemu-user, which has no module.
 cc.arm64 := aarch64-linux-gnu-gcc-12
 flags.arm64 := -Werror -L$(LIBRARIES_arm64)
-test_flags.arm64 := -DEMBEDDED_ONLY
 
 arm64_libraries := $(USERLAND_arm64)/usr/lib/aarch64-linux-gnu
 cc.arm64-guest := $(cc.arm64)

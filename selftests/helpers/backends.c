@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: MIT
-#include <fcntl.h>
 #include <inttypes.h>
 #include <sched.h>
 #include <stdio.h>
@@ -8,6 +7,7 @@
 #include <unistd.h>
 
 #include "backends.h"
+#include "server.h"
 
 #define GOLDEN_RATIO UINT64_C(0x9e3779b97f4a7c15)
 
@@ -157,6 +157,13 @@ uint64_t random_below(uint64_t *state, uint64_t limit)
 	return random_next(state) % limit;
 }
 
+bool with_server(void)
+{
+	const char *server = getenv("HBUF_SERVER");
+
+	return server && *server;
+}
+
 static void *job_thread(void *arg)
 {
 	struct job *job = arg;
@@ -173,24 +180,9 @@ void job_start(struct job *job, int (*run)(void *arg), void *arg)
 	CHECK_EQ(0, pthread_create(&job->thread, NULL, job_thread, job));
 }
 
-static bool thread_sleeps(int tid)
-{
-	char text[128];
-	ssize_t len;
-	int fd;
-
-	snprintf(text, sizeof(text), "/proc/self/task/%d/stat", tid);
-	fd = open(text, O_RDONLY | O_CLOEXEC);
-	if (fd < 0)
-		return false;
-	len = read(fd, text, sizeof(text));
-	close(fd);
-	return len > 0 && memmem(text, len, ") S ", 4);
-}
-
 void job_wait_blocked(struct job *job)
 {
-	while (!job->done && !(job->tid && thread_sleeps(job->tid)))
+	while (!job->done && !(job->tid && is_blocked(job->tid)))
 		sched_yield();
 	CHECK(!job->done);
 }

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Runs one body of tests against both back ends. Include kselftest_harness.h too:
+ * Runs one body of tests against an embedded pool and a shared one, which is the module's
+ * or, with HBUF_SERVER, a server's. Include kselftest_harness.h too:
  *
  *	BACKEND_FIXTURE(area);
  *
@@ -23,16 +24,6 @@
 #define MiB(n) ((size_t)(n) << 20)
 #define GiB(n) ((uint64_t)(n) << 30)
 
-#ifdef EMBEDDED_ONLY
-#define KERNEL_VARIANT(name) struct hbuf_pool
-#else
-#define KERNEL_VARIANT(name)              \
-	FIXTURE_VARIANT_ADD(name, kernel) \
-	{                                 \
-		HBUF_CREATE               \
-	}
-#endif
-
 /* clang-format off */
 #define BACKEND_FIXTURE(name)							\
 	FIXTURE(name) { struct hbuf_pool *pool; };				\
@@ -45,7 +36,7 @@
 		hbuf_pool_close(self->pool);					\
 	}									\
 	FIXTURE_VARIANT_ADD(name, embedded) { HBUF_CREATE | HBUF_EMBEDDED };	\
-	KERNEL_VARIANT(name)
+	FIXTURE_VARIANT_ADD(name, shared) { HBUF_CREATE }
 /* clang-format on */
 
 /* Makes self->pool, from the initialisers of a struct hbuf_pool_params. */
@@ -90,6 +81,16 @@ uint64_t random_below(uint64_t *state, uint64_t limit);
 
 /* Divides the length of a long loop by $HBUF_SLOWDOWN, which the runner sets in slow places. */
 int shortened(int rounds);
+
+/* Whether shared pools are a server's. */
+bool with_server(void);
+
+/* For the start of a test. */
+#define NEEDS_MODULE(what)                                     \
+	do {                                                   \
+		if (with_server())                             \
+			SKIP(return, "a server has no " what); \
+	} while (0)
 
 /* A call that runs in a thread of its own. */
 struct job {

@@ -13,6 +13,7 @@
 #include <sys/wait.h>
 
 #include "procs.h"
+#include "server.h"
 
 bool nap_until(uint64_t deadline, const char *awaited)
 {
@@ -74,11 +75,12 @@ static void read_text(const char *path, char *text, size_t size)
 
 char process_state(pid_t pid)
 {
-	char path[32], text[128];
+	char path[32], text[128], state;
 
 	snprintf(path, sizeof(path), "/proc/%d/stat", pid);
 	read_text(path, text, sizeof(text));
-	return strrchr(text, ')')[2];
+	state = strrchr(text, ')')[2];
+	return state == 'S' && !is_blocked(pid) ? 'R' : state;
 }
 
 void *shared_memory(size_t size)
@@ -94,8 +96,8 @@ void become_user(uid_t uid, gid_t gid)
 	pid_t parent = getppid();
 	struct stat device;
 
-	CHECK_EQ(0, stat("/dev/hbuf", &device));
-	CHECK_EQ(0, setgroups(1, &device.st_gid));
+	CHECK_EQ(0, stat(with_server() ? getenv("HBUF_SERVER") : "/dev/hbuf", &device));
+	CHECK_EQ(0, setgroups(!!device.st_gid || !with_server(), &device.st_gid));
 	CHECK_EQ(0, setgid(gid));
 	CHECK_EQ(0, setuid(uid));
 	/* A change of user resets both. */

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Processes, users and files, for the tests that need the module. All of these
+ * Processes, users and files, for the tests of shared pools. All of these
  * fail the test rather than return an error.
  *
  * A child checks with CHECK() and CHECK_EQ(), not with the harness's assertions.
@@ -46,13 +46,13 @@ int reap(pid_t pid);
 void kill_and_reap(pid_t pid);
 _Noreturn void wait_to_be_killed(void);
 
-/* As in ps: 'S' is asleep, 'T' stopped. */
+/* As in ps: 'S' is asleep, 'T' stopped. One that a server is about to answer is 'R'. */
 char process_state(pid_t pid);
 
 /* Zeroed, and shared with children. */
 void *shared_memory(size_t size);
 
-/* For root only. The user is also in the group of /dev/hbuf. */
+/* For root only. The user is also in the group of /dev/hbuf or of the server's socket. */
 void become_user(uid_t uid, gid_t gid);
 
 /* In the project's guest a test has the module to itself, but the CPU may be emulated. */

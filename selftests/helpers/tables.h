@@ -31,13 +31,7 @@
 	FIXTURE_VARIANT_ADD(name, private) { 0, 0 };				\
 	FIXTURE_VARIANT_ADD(name, single) { 0, HBUF_TABLE_SINGLE_THREAD };	\
 	FIXTURE_VARIANT_ADD(name, embedded) { HBUF_CREATE | HBUF_EMBEDDED, 0 };	\
-	TABLE_KERNEL_VARIANT(name)
-
-#ifdef EMBEDDED_ONLY
-#define TABLE_KERNEL_VARIANT(name) struct hbuf_pool
-#else
-#define TABLE_KERNEL_VARIANT(name) FIXTURE_VARIANT_ADD(name, kernel) { HBUF_CREATE, 0 }
-#endif
+	FIXTURE_VARIANT_ADD(name, shared) { HBUF_CREATE, 0 }
 /* clang-format on */
 
 #define OPEN_TABLE(max) (self->table = open_table(self->pool, "t", variant->table_flags, max))

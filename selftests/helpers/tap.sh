@@ -19,7 +19,7 @@ check()
 	0) echo "ok $count $1" ;;
 	4) echo "ok $count $1 # SKIP $reason" ;;
 	*)
-		sed 's/^/# /' "$out"
+		awk '{ print "# " $0 }' "$out"
 		echo "not ok $count $1"
 		failed=1
 		;;

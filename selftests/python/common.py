@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""What the tests share. HBUF_BACKEND is "embedded" or "module"."""
+"""What the tests share. HBUF_BACKEND is "embedded" or "shared"."""
 
 import os
 import sys

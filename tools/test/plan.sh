@@ -40,7 +40,7 @@ select_tests()
 	local source name suites=()
 
 	sources=()
-	for source in selftests/{core,api/*,models,plugin,python,kernel/*,compat,runner}/*_test.{c,sh}; do
+	for source in selftests/{core,api/*,models,plugin,python,server,kernel/*,compat,runner}/*_test.{c,sh}; do
 		name=${source##*/}
 		suites+=("${name%%_*}")
 		[[ ! $suite || $name == "$suite"_* ]] && sources+=("$source")
@@ -100,21 +100,45 @@ HOST_SCRIPTS='(models|plugin|python)/.*|runner/(harness|hosts)_.*|compat/compat_
 WITHOUT_MODULE="$PORTABLE|core/.*"
 WITH_MODULE="$PORTABLE|kernel/.*|compat/compat_(shared|static)_.*"
 
-# plan_host PLACE [WRAPPER...]
+# plan_host PLACE [WRAPPER...] gives run-programs the options that its caller has set, if any.
 plan_host()
 {
 	((${#programs[@]})) || return 0
 	add_job "$1" "$BUILD/logs/$1.log" "${@:2}" \
-		"$TOOLS/test/run-programs" "$limit" "${programs[@]}"
+		"$TOOLS/test/run-programs" "${options[@]}" "$limit" "${programs[@]}"
 }
 
 plan_sanitizers()
 {
+	local options=(--without shared)
+
 	export -f sanitized
 	pick build/asan "$WITHOUT_MODULE|$HOST_SCRIPTS"
 	plan_host asan sanitized
 	pick build/tsan '(api|core)/(.*[/_])?threads_test\.c'
 	plan_host tsan sanitized
+}
+
+# Each call takes two context switches, so long loops are shortened.
+plan_server()
+{
+	local options=(--without embedded) shared
+	local run=(bin/hbufctl run --mode 666 -- env HBUF_SLOWDOWN=10)
+
+	export -f sanitized
+	targets+=(build/{asan,tsan}/bin/hbufctl)
+	shared=$(cd selftests && grep -l 'Server: too' kernel/*/*_test.* | paste -sd '|')
+	pick build/asan "$PORTABLE|server/.*"
+	plan_host server sanitized "build/asan/${run[0]}" "${run[@]:1}"
+	# These trace or confine themselves, which ASan does not allow, so only the server has it.
+	pick build "$shared"
+	plan_host server-procs sanitized "build/asan/${run[0]}" "${run[@]:1}"
+	# TSan in a client cannot see that the server has ordered two threads' use of a buffer.
+	pick build 'api/(.*[/_])?threads_test\.c|kernel/(channels/poll|scenarios/scenarios_kills)_test\.c'
+	local plain=("${programs[@]}")
+	pick build/tsan 'server/.*_threads_test\.c'
+	programs+=("${plain[@]}")
+	plan_host server-tsan sanitized "build/tsan/${run[0]}" "${run[@]:1}"
 }
 
 # The library, with the core inside it, on an emulated CPU with 64 KiB pages.
@@ -128,7 +152,7 @@ plan_arm64_64k()
 	add_job arm64-64k "$BUILD/logs/arm64-64k.log" \
 		env HBUF_SLOWDOWN="$ARM64_SLOWDOWN" QEMU_PAGESIZE=65536 \
 		"$TOOLS/test/run-programs" --under 'qemu-aarch64 -L /usr/aarch64-linux-gnu' \
-		"$limit" "${programs[@]}"
+		--without shared "$limit" "${programs[@]}"
 }
 
 # add_guest PLACE LOG_NAME KERNEL MACHINE PROGRAM...
@@ -186,6 +210,10 @@ plan_place()
 	case $1 in
 	native)
 		quick='' plan_sanitizers
+		quick='' plan_server
+		;;
+	server)
+		quick='' plan_server
 		;;
 	host)
 		[[ -e /dev/hbuf ]] || die "there is no /dev/hbuf: load the module first," \
@@ -218,7 +246,7 @@ plan_place()
 		limit=$(seconds 900) plan_host checkers
 		;;
 	*)
-		check_kernel "$1" 32bit arm64-64k native host all
+		check_kernel "$1" 32bit arm64-64k native server host all
 		# In a quick run, the first plain kernel alone gets the heavy tests.
 		[[ $runner_kernel ]] || local quick=''
 		plan_guests "$(kernel_label "$1")" "$1" build "$WITH_MODULE"

@@ -191,7 +191,6 @@ TEST_F(cancel, fork)
 	EXPECT_EQ(shared(self->pool) ? 12 : 11, reap(child));
 }
 
-#ifndef EMBEDDED_ONLY
 static int wait_for_no_pool(void *arg)
 {
 	return hbuf_pool_wait(&(struct hbuf_pool *){ NULL }, "/nonexistent/key", 0, HBUF_FOREVER);
@@ -202,6 +201,8 @@ TEST(wait_for_a_pool_can_be_cancelled_and_leaves_nothing)
 	int fds = count_entries("/proc/self/fd");
 	struct job job;
 
+	if (!with_server() && access("/dev/hbuf", F_OK))
+		SKIP(return, "there is neither a module nor a server");
 	job_start_blocked(&job, wait_for_no_pool, NULL);
 	AWAIT(count_entries("/proc/self/fd") > fds);
 	ASSERT_EQ(0, pthread_cancel(job.thread));
@@ -209,6 +210,5 @@ TEST(wait_for_a_pool_can_be_cancelled_and_leaves_nothing)
 	CHECK(!job.done);
 	EXPECT_EQ(fds, count_entries("/proc/self/fd"));
 }
-#endif
 
 TEST_HARNESS_MAIN

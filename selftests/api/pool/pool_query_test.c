@@ -83,8 +83,9 @@ TEST_F(pool, features_say_which_calls_work)
 	struct hbuf_chan *chan = open_chan(pool, "c", HBUF_RECV, NULL);
 	int fds[] = { hbuf_pool_fd(pool), hbuf_pool_key_fd(pool), hbuf_chan_fd(chan) };
 	bool embedded = variant->flags & HBUF_EMBEDDED;
+	uint64_t shared = with_server() ? module & ~HBUF_FEATURE_URING : module;
 
-	EXPECT_EQ(embedded ? 0 : module, hbuf_pool_features(pool) & module);
+	EXPECT_EQ(embedded ? 0 : shared, hbuf_pool_features(pool) & module);
 	EXPECT_TRUE(hbuf_pool_features(pool) & HBUF_FEATURE_GROW);
 	for (size_t i = 0; i < ARRAY_SIZE(fds); i++) {
 		EXPECT_TRUE(embedded ? fds[i] == -EOPNOTSUPP : fds[i] >= 0);
@@ -95,11 +96,11 @@ TEST_F(pool, features_say_which_calls_work)
 TEST(strerror_has_a_sentence_for_each_error)
 {
 	static const int errors[] = {
-		EACCES,	 EBADFD,    ENAMETOOLONG, EAGAIN,	 EALREADY, EBADF,
-		EBUSY,	 ECANCELED, EDQUOT,	  EEXIST,	 EFAULT,   EFBIG,
-		EINTR,	 EINVAL,    ETOOMANYREFS, EADDRNOTAVAIL, EMLINK,   EMSGSIZE,
-		ENOBUFS, ENODEV,    ENOENT,	  ENOLCK,	 ENOMEM,   ENOSPC,
-		EPERM,	 EPIPE,	    EOPNOTSUPP,	  EROFS,	 ESTALE,   ETIMEDOUT,
+		EACCES,	      EBADFD,	     ENAMETOOLONG, EAGAIN,    EALREADY, EBADF,	    EBUSY,
+		ECANCELED,    EDQUOT,	     EEXIST,	   EFAULT,    EFBIG,	EINTR,	    EINVAL,
+		ETOOMANYREFS, EADDRNOTAVAIL, EMLINK,	   EMSGSIZE,  ENOBUFS,	ENODEV,	    ENOENT,
+		ENOLCK,	      ENOMEM,	     ENOSPC,	   EPERM,     EPIPE,	EOPNOTSUPP, EROFS,
+		ESTALE,	      ETIMEDOUT,     ECONNREFUSED, ESHUTDOWN, EPROTO,	ENFILE,
 	};
 	static const int others[] = { 0, EDOM, -EDOM, 100000, INT_MAX, INT_MIN };
 

@@ -1,5 +1,9 @@
 // SPDX-License-Identifier: MIT
-/* The library's descriptors and mappings, in a program that does as it likes with its own. */
+/*
+ * The library's descriptors and mappings, in a program that does as it likes with its own.
+ *
+ * Server: too
+ */
 #include <fcntl.h>
 #include <liburing.h>
 #include <linux/filter.h>
@@ -83,7 +87,7 @@ static void open_all_without(int first, int last)
 	CHECK_EQ(0, io_uring_queue_init(1, &all.uring, 0));
 	CHECK_EQ(0, close_range(first, last, 0));
 	open_all(&all);
-	CHECK(hbuf_export(all.pool, publish_pattern(all.pool, KiB(64), 0), 0) > 2);
+	CHECK(with_server() || hbuf_export(all.pool, publish_pattern(all.pool, KiB(64), 0), 0) > 2);
 	for (int fd = first; fd <= last; fd++)
 		CHECK(!is_open(fd));
 	CHECK_EQ(0, close_all(&all));

@@ -1,5 +1,9 @@
 // SPDX-License-Identifier: MIT
-/* How a pool is named, found and guarded. */
+/*
+ * How a pool is named, found and guarded.
+ *
+ * Server: too
+ */
 #include <fcntl.h>
 #include <sched.h>
 #include <sys/mount.h>
@@ -366,20 +370,24 @@ static bool hide_devices(void)
 
 TEST_F(keys, no_module)
 {
+	unsetenv("HBUF_SERVER");
 	if (!hide_devices())
 		SKIP(return, "cannot make a mount namespace: %s", strerror(errno));
 	EXPECT_EQ(-ENODEV, try_key("key", HBUF_CREATE, &small));
 	EXPECT_EQ(-ENODEV, try_key(NULL, HBUF_CREATE, &small));
 	EXPECT_EQ(0, count_entries("."));
 	EXPECT_NE(NULL, strstr(hbuf_strerror(-ENODEV), "module"));
+	EXPECT_NE(NULL, strstr(hbuf_strerror(-ENODEV), "hbufctl run"));
 	EXPECT_EQ(0, try_key(NULL, HBUF_CREATE | HBUF_EMBEDDED, &small));
 }
 
 TEST_F(keys, a_closed_device)
 {
-	dev_t device = stat_of("/dev/hbuf").st_rdev;
+	dev_t device;
 	pid_t pid;
 
+	NEEDS_MODULE("device");
+	device = stat_of("/dev/hbuf").st_rdev;
 	if (!hide_devices() || mknod("/dev/hbuf", S_IFCHR | 0600, device))
 		SKIP(return, "cannot make a device in a mount namespace: %s", strerror(errno));
 	pid = IN_CHILD({

@@ -3,6 +3,7 @@
  * Channels whose peers are killed or lose their key file, and waits in an event loop.
  *
  * Again: fast
+ * Server: too
  */
 #include <liburing.h>
 #include <linux/seccomp.h>
@@ -16,6 +17,8 @@
 
 #define POOL_SIZE MiB(2)
 #define LEN 1000
+
+#define RECEIVER_ERROR (with_server() ? EPOLLHUP : EPOLLERR)
 
 FIXTURE(procs)
 {
@@ -77,7 +80,7 @@ TEST_F(procs, a_crash_comes_after_the_messages_and_only_to_those_who_ask)
 	await_clients(self->pool, 1);
 	EXPECT_EQ(0, try_recv(plain));
 	EXPECT_EQ(1, receive_tagged(self->pool, asks));
-	EXPECT_EQ(EPOLLIN | EPOLLERR, epoll_forever(asks));
+	EXPECT_EQ(EPOLLIN | RECEIVER_ERROR, epoll_forever(asks));
 	EXPECT_EQ(-ECONNRESET, try_recv(asks));
 	EXPECT_EQ(-ECONNRESET, try_recv(asks));
 
@@ -126,7 +129,7 @@ static void check_waits_end(struct hbuf_pool *pool, void (*lose_key)(void))
 	lose_key();
 	for (size_t i = 0; i < ARRAY_SIZE(calls); i++)
 		CHECK_EQ(-EIDRM, job_finish(&calls[i]));
-	CHECK_EQ(EPOLLIN | EPOLLERR, job_finish(&in));
+	CHECK_EQ(EPOLLIN | RECEIVER_ERROR, job_finish(&in));
 	CHECK_EQ(EPOLLOUT | EPOLLERR, job_finish(&out));
 	CHECK_EQ(0, job_finish(&spinner));
 }
@@ -238,6 +241,7 @@ static void spin_confined(struct hbuf_pool *pool, atomic_bool *spinning)
 
 TEST_F(procs, spinning_makes_no_system_call)
 {
+	NEEDS_MODULE("way to tell a spinner of its own death");
 	atomic_bool *spinning = shared_memory(sizeof(*spinning));
 	pid_t pid = IN_CHILD(spin_confined(self->pool, spinning));
 	int status;
@@ -341,6 +345,7 @@ TEST_F(procs, a_ring_waits_for_space)
 	void *all = alloc_buf(other, POOL_SIZE), *buf;
 	struct io_uring ring;
 
+	NEEDS_MODULE("transfers through io_uring");
 	NEED_RING(&ring);
 	ASSERT_EQ(-ENOSPC, hbuf_alloc_with(self->pool, LEN, &buf, &notify));
 	await_event(&ring, self->pool);
@@ -357,6 +362,7 @@ TEST_F(procs, a_ring_waits_for_a_loan)
 	struct hbuf_chan *rx = subscribe(self->pool, "c", NULL, 0, NULL);
 	struct io_uring ring;
 
+	NEEDS_MODULE("transfers through io_uring");
 	NEED_RING(&ring);
 	ASSERT_EQ(1, hbuf_send_msgs(tx, &lent, 1, HBUF_NOWAIT));
 	await_event(&ring, self->pool);
@@ -374,6 +380,7 @@ TEST_F(procs, a_cancelled_send_reaches_no_queue)
 	struct io_uring ring;
 	void *buf = msg.data;
 
+	NEEDS_MODULE("transfers through io_uring");
 	NEED_RING(&ring);
 	send_tagged(self->pool, tx, LEN, 1);
 	sqe = request(&ring);
@@ -392,6 +399,7 @@ TEST_F(procs, a_receive_in_a_ring_ends_when_the_key_file_is_removed)
 	struct io_uring ring;
 	struct hbuf_msg msg;
 
+	NEEDS_MODULE("transfers through io_uring");
 	NEED_RING(&ring);
 	sqe = request(&ring);
 	ASSERT_EQ(0, hbuf_prep_recv(sqe, rx, &msg, 1));

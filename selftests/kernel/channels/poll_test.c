@@ -3,6 +3,7 @@
  * Ends and clients as descriptors, and what signals do to those who wait on them.
  *
  * Again: fast
+ * Server: too
  */
 #include <fcntl.h>
 #include <linux/hbuf.h>
@@ -89,6 +90,7 @@ TEST_F(ends, read_and_write_carry_whole_messages)
 {
 	struct hbuf_message messages[DEPTH + 1];
 
+	NEEDS_MODULE("read() or write() on an end");
 	fill_queue(self);
 	EXPECT_EQ(-EINVAL, OR_ERRNO(read(self->rx_fd, messages, MESSAGE - 1)));
 	EXPECT_EQ(-EBADF, OR_ERRNO(read(self->tx_fd, messages, MESSAGE)));
@@ -113,6 +115,7 @@ TEST_F(ends, o_nonblock_never_waits)
 {
 	struct hbuf_message messages[2];
 
+	NEEDS_MODULE("read() or write() on an end");
 	ASSERT_EQ(0, fcntl(self->rx_fd, F_SETFL, O_NONBLOCK) ||
 			     fcntl(self->tx_fd, F_SETFL, O_NONBLOCK));
 	EXPECT_EQ(-EAGAIN, OR_ERRNO(read(self->rx_fd, messages, MESSAGE)));
@@ -200,6 +203,7 @@ TEST_F(ends, the_client_reports_space)
 	void *all = alloc_buf(other, POOL_SIZE), *buf;
 	int fd = hbuf_pool_fd(self->pool);
 	struct hbuf_notice notice;
+	struct hbuf_event event;
 	struct job job;
 
 	ASSERT_EQ(-ENOSPC, hbuf_alloc_with(self->pool, 100, &buf, &notify));
@@ -207,9 +211,14 @@ TEST_F(ends, the_client_reports_space)
 	ASSERT_EQ(0, hbuf_free(other, all));
 	EXPECT_EQ(POLLIN, job_finish(&job));
 
-	EXPECT_EQ(-EINVAL, OR_ERRNO(read(fd, &notice, sizeof(notice) - 1)));
-	ASSERT_EQ(sizeof(notice), read(fd, &notice, sizeof(notice)));
-	EXPECT_EQ(HBUF_NOTICE_SPACE, notice.type);
+	if (with_server()) {
+		ASSERT_EQ(1, hbuf_events(self->pool, &event, 1, HBUF_NOWAIT));
+		EXPECT_EQ(HBUF_EVENT_SPACE, event.type);
+	} else {
+		EXPECT_EQ(-EINVAL, OR_ERRNO(read(fd, &notice, sizeof(notice) - 1)));
+		ASSERT_EQ(sizeof(notice), read(fd, &notice, sizeof(notice)));
+		EXPECT_EQ(HBUF_NOTICE_SPACE, notice.type);
+	}
 	EXPECT_EQ(0, events_now(fd));
 	alloc_buf(self->pool, 100);
 }
@@ -226,7 +235,8 @@ TEST_F(ends, the_client_reports_a_returned_buffer)
 	receive_tagged(self->pool, self->rx);
 	EXPECT_EQ(EPOLLIN, next_edge(epoll));
 
-	EXPECT_EQ(-EFAULT, OR_ERRNO(read(fd, bad, sizeof(struct hbuf_notice))));
+	if (!with_server())
+		CHECK_EQ(-EFAULT, OR_ERRNO(read(fd, bad, sizeof(struct hbuf_notice))));
 	ASSERT_EQ(1, hbuf_events(self->pool, &event, 1, HBUF_NOWAIT));
 	EXPECT_TRUE(event.type == HBUF_EVENT_RETURNED && event.handle == lent.handle);
 	EXPECT_EQ(0, next_edge(epoll));
@@ -271,6 +281,7 @@ TEST_F(ends, a_sleeper_that_faults_passes_its_wake_up_on)
 {
 	struct job faulty, poller;
 
+	NEEDS_MODULE("read() or write() on an end");
 	job_start_blocked(&faulty, read_into_bad_memory, &self->rx_fd);
 	job_start_blocked(&poller, await_events, &self->rx_fd);
 	send_tagged(self->pool, self->tx, 100, 1);
@@ -285,6 +296,7 @@ TEST_F(ends, a_sleeper_that_is_stopped_or_killed_passes_its_wake_up_on)
 	struct job poller;
 	pid_t pid;
 
+	NEEDS_MODULE("word of a stop");
 	for (int round = 0; round < 10; round++) {
 		pid = IN_CHILD({
 			hbuf_recv(open_chan(self->pool, "c", HBUF_RECV, NULL), &msg, HBUF_FOREVER);
@@ -309,6 +321,7 @@ TEST_F(ends, bad_memory_loses_no_message)
 			  0);
 	char *bad = good + page;
 
+	NEEDS_MODULE("read() or write() on an end");
 	ASSERT_EQ(0, mprotect(bad, page, PROT_READ));
 	fill_queue(self);
 	EXPECT_EQ(-EFAULT, OR_ERRNO(read(self->rx_fd, bad, MESSAGE)));

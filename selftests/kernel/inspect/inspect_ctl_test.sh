@@ -4,6 +4,7 @@
 # hbufctl, as it is used from a shell.
 #
 # Heavy: it starts many programs
+# Server: too
 # Packages: json
 
 # The $names in jq's filters are its own.
@@ -111,7 +112,7 @@ one_stream_after_another()
 
 drops_are_counted_and_fail_the_receiver()
 {
-	local slow fast
+	local slow fast taken=0
 
 	"$ctl" recv held d --subscribe >/dev/null 2>slow &
 	slow=$!
@@ -119,9 +120,11 @@ drops_are_counted_and_fail_the_receiver()
 	fast=$!
 	eventually shows held '"receivers":2' && kill -STOP "$slow" &&
 		eventually grep -q stopped "/proc/$slow/status" &&
-		printf '%300s' '' | "$ctl" send held d --chunk 1 && wait "$fast" &&
-		shows held '"queued":256,"depth":256,"bytes":16384,"held":0,"dropped":44' &&
-		kill -CONT "$slow" && ! wait "$slow" && grep -q 'dropped 44 messages' slow
+		printf '%300s' '' | "$ctl" send held d --chunk 1 && wait "$fast" || return
+	# A server cannot tell that a waiter has been stopped, and hands it the first message.
+	[[ ${HBUF_SERVER-} ]] && shows held '"bytes":16384,"held":1' && taken=1
+	shows held '"queued":256,"depth":256,"bytes":16384,"held":'$taken',"dropped":'$((44 - taken)) &&
+		kill -CONT "$slow" && ! wait "$slow" && grep -q "dropped $((44 - taken)) messages" slow
 }
 
 a_fast_channel_carries_a_file()
@@ -249,7 +252,7 @@ hostile_names()
 
 an_ordinary_user()
 {
-	local user=(setpriv --reuid 61001 --regid 61001 --groups "$(stat -c %g /dev/hbuf)" "$ctl")
+	local user=(setpriv --reuid 61001 --regid 61001 --groups "$(stat -c %g "${HBUF_SERVER:-/dev/hbuf}")" "$ctl")
 	local secret
 
 	reason='it changes user, so it needs root'

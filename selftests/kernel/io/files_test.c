@@ -1,5 +1,9 @@
 // SPDX-License-Identifier: MIT
-/* The file layer on a disk: what it gathers, what it copies, and what a flush covers. */
+/*
+ * The file layer on a disk: what it gathers, what it copies, and what a flush covers.
+ *
+ * Server: too
+ */
 #include <hbuf.h>
 #include <sys/mman.h>
 #include <sys/stat.h>

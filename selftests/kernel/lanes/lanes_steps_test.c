@@ -5,6 +5,7 @@
  * only one instruction in ten is tried.
  *
  * Heavy: it starts a process for each instruction
+ * Server: too
  */
 #include <errno.h>
 #include <signal.h>
@@ -162,6 +163,9 @@ static bool disturb_sender(long steps, bool kills, unsigned int flags)
 
 	if (kills) {
 		kill_and_reap(child);
+		/* A server sees a death a moment later, and only a call waits for that. */
+		if (with_server())
+			pool_stats(pool);
 	} else {
 		got = fill_pool(pool, SIZE, bufs, BUFFERS);
 		CHECK(got == 2 || (got == 3 && board->stage == STARTED));

@@ -5,6 +5,7 @@
 # short samples.
 #
 # Heavy: it starts many programs, and sums large files
+# Server: too
 
 samples=${HBUF_BUILD:-$(dirname -- "$0")/../../../build}/samples
 # shellcheck source=selftests/helpers/tap.sh

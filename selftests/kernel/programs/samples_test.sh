@@ -2,6 +2,8 @@
 # SPDX-License-Identifier: MIT
 #
 # The manual's samples. Each checks its own results, and prints what it showed.
+#
+# Server: too
 
 samples=${HBUF_BUILD:-$(dirname -- "$0")/../../../build}/samples
 names=(allocation tables attributes)

@@ -3,6 +3,7 @@
  * Processes that exit or are killed while they share a pool.
  *
  * Again: fast
+ * Server: too
  */
 #include <liburing.h>
 #include <sys/prctl.h>
@@ -175,7 +176,8 @@ static void keep_busy(struct hbuf_pool *pool, int way)
 	publish_pattern(pool, 100, 1);
 	if (way == 0 && !io_uring_queue_init(1, &uring, 0)) {
 		CHECK_EQ(0, hbuf_ring_attach(&ring, pool, &uring, NULL));
-		CHECK_EQ(0, hbuf_prep_recv(io_uring_get_sqe(&uring), rx, &msg, 1));
+		CHECK_EQ(with_server() ? -EOPNOTSUPP : 0,
+			 hbuf_prep_recv(io_uring_get_sqe(&uring), rx, &msg, 1));
 		CHECK_EQ(1, io_uring_submit(&uring));
 	}
 	board->ready++;

@@ -6,6 +6,7 @@
  * must be empty. $HBUF_KILLS is the number of victims.
  *
  * Again: fast
+ * Server: too
  */
 #include <liburing.h>
 #include <semaphore.h>
@@ -219,7 +220,7 @@ static void get_entry(void)
 	verify(data, len);
 	CHECK_EQ(0, hbuf_attr_get(pool, handle, keyval, &value));
 	CHECK_EQ(*(uint64_t *)data, value);
-	if (len == getpagesize() && !random_below(&seed, 4))
+	if (len == getpagesize() && !random_below(&seed, 4) && !with_server())
 		CHECK(hbuf_export(pool, handle, 0) >= 0);
 	if (random_below(&seed, 2))
 		CHECK_EQ(0, hbuf_put(pool, handle));

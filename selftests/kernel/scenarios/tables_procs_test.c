@@ -1,5 +1,9 @@
 // SPDX-License-Identifier: MIT
-/* Tables, attributes and the text of handles, between processes. */
+/*
+ * Tables, attributes and the text of handles, between processes.
+ *
+ * Server: too
+ */
 #include <poll.h>
 #include <sys/ptrace.h>
 #include <sys/stat.h>
@@ -313,8 +317,8 @@ TEST_F(procs, lookups_and_private_tables_make_no_system_call)
 		ASSERT_TRUE(!WIFSTOPPED(status) || WSTOPSIG(status) == SIGTRAP);
 		stops += shared->counting;
 	}
-	/* A call stops on its way in and on its way out. */
-	EXPECT_EQ(2, stops);
+	/* A call stops on its way in and on its way out. One to a server takes three. */
+	EXPECT_EQ(with_server() ? 6 : 2, stops);
 	EXPECT_EQ(0, status);
 }
 
