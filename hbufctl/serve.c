@@ -137,7 +137,7 @@ static char *make_private_path(void)
 		fail("cannot make a directory for the server's socket in %s: %s. Set "
 		     "XDG_RUNTIME_DIR to one that you can write.",
 		     parent, strerror(errno));
-	memcpy(path, directory, strlen(directory));
+	sprintf(path, "%s/socket", directory);
 	return path;
 }
 

@@ -4,8 +4,10 @@
  * after each of which the books are audited. There is one thread: while a request sleeps,
  * the next steps run inside its sleep.
  */
+#include <linux/membarrier.h>
 #include <linux/sched/signal.h>
 #include <linux/smp.h>
+#include <sys/syscall.h>
 
 #include "books.h"
 #include "core/buffer/cache.h"

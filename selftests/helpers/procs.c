@@ -93,10 +93,11 @@ void *shared_memory(size_t size)
 
 void become_user(uid_t uid, gid_t gid)
 {
+	const char *server = getenv("HBUF_SERVER");
 	pid_t parent = getppid();
 	struct stat device;
 
-	CHECK_EQ(0, stat(with_server() ? getenv("HBUF_SERVER") : "/dev/hbuf", &device));
+	CHECK_EQ(0, stat(server && *server ? server : "/dev/hbuf", &device));
 	CHECK_EQ(0, setgroups(!!device.st_gid || !with_server(), &device.st_gid));
 	CHECK_EQ(0, setgid(gid));
 	CHECK_EQ(0, setuid(uid));

@@ -123,7 +123,11 @@ bool is_blocked(pid_t tid)
 {
 	long sleeps = sleeps_of(tid);
 
+	if (sleeps < 0 || !with_server())
+		return sleeps >= 0;
 	/* Twice, since one of its threads may hand work to another that we have passed. */
-	return sleeps >= 0 && (!with_server() ||
-			       (server_is_idle() && server_is_idle() && sleeps_of(tid) == sleeps));
+	for (int pass = 0; pass < 2; pass++)
+		if (!server_is_idle())
+			return false;
+	return sleeps_of(tid) == sleeps;
 }

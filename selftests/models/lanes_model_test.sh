@@ -20,6 +20,7 @@ omit()
 
 echo "TAP version 13"
 model=$here/lane_settle.pml
+optimise=-O1
 
 check messages_survive_a_settlement holds TWO_BUFFERS
 omit NO_HEAD_RELEASE intact TWO_BUFFERS

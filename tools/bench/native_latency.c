@@ -7,6 +7,7 @@
  */
 #include <rte_pause.h>
 #include <stdatomic.h>
+#include <string.h>
 #include <sys/mman.h>
 
 #include "iceoryx.h"

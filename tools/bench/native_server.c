@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* A second process, and what a call to a server costs. */
 #include <signal.h>
+#include <stdlib.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>

@@ -96,8 +96,9 @@ static struct hbuf_report *prove_access(struct hbl_link *link, struct hbuf_repor
 {
 	struct hbuf_report *report = NULL;
 
-	if (entry->path && !inspect_untrusted(link, entry->path, &report) &&
-	    report->id != entry->id) {
+	if (entry->path)
+		inspect_untrusted(link, entry->path, &report);
+	if (report && report->id != entry->id) {
 		hbuf_report_free(report);
 		report = NULL;
 	}

@@ -123,7 +123,7 @@ drops_are_counted_and_fail_the_receiver()
 		printf '%300s' '' | "$ctl" send held d --chunk 1 && wait "$fast" || return
 	# A server cannot tell that a waiter has been stopped, and hands it the first message.
 	[[ ${HBUF_SERVER-} ]] && shows held '"bytes":16384,"held":1' && taken=1
-	shows held '"queued":256,"depth":256,"bytes":16384,"held":'$taken',"dropped":'$((44 - taken)) &&
+	shows held '"queued":256,"depth":256,"bytes":16384,"held":'"$taken"',"dropped":'$((44 - taken)) &&
 		kill -CONT "$slow" && ! wait "$slow" && grep -q "dropped $((44 - taken)) messages" slow
 }
 

@@ -47,7 +47,7 @@ static int open_call_socket(int connection, struct hbl_call_socket *socket, bool
 {
 	struct hbp_packet request = { .fd = -1 }, answer = {};
 	uint8_t version = HBP_VERSION;
-	struct hbp_reply reply;
+	struct hbp_reply reply = {};
 	struct stat identity;
 	ssize_t len;
 	int fd;
@@ -132,7 +132,7 @@ static int converse(int socket, const struct hbl_exchange *exchange, bool interr
 {
 	struct hbp_packet packet = { .fd = exchange->key_fd ? *exchange->key_fd : -1 };
 	struct hbp_request request = exchange->request;
-	struct hbp_reply reply;
+	struct hbp_reply reply = {};
 	ssize_t len;
 
 	hbp_add(&packet, &request, sizeof(request));
@@ -157,18 +157,18 @@ static void await_sole_ownership(int socket)
 	converse(socket, &(struct hbl_exchange){ .request.type = HBP_SYNC }, false, &(int){ 0 });
 }
 
-static struct hbl_call_socket *claim(struct hbl_link *link)
+static struct hbl_call_socket *claim(struct hbl_link *link, struct hbl_call_socket *spare)
 {
 	for (int i = 0; i < HBL_CALL_SOCKETS; i++)
 		if (!__atomic_exchange_n(&link->sockets[i].busy, true, __ATOMIC_ACQUIRE))
 			return &link->sockets[i];
-	return NULL;
+	return spare;
 }
 
 int hbl_exchange(struct hbl_link *link, const struct hbl_exchange *exchange)
 {
 	HBL_NO_CANCEL;
-	struct hbl_call_socket once = {}, *socket = claim(link) ?: &once;
+	struct hbl_call_socket once = {}, *socket = claim(link, &once);
 	bool interrupted = false;
 	int result = 0, ret = 0;
 
