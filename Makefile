@@ -24,7 +24,7 @@ make test-torch | bench-python
 make install [PREFIX=/usr/local] [DESTDIR=path]
 make deb                   Debian packages, in build/
 make docs                  the manual and the man pages, in build/
-make test-install [FROM=clone|checkout]
+make test-install [FROM=clone|checkout] [QUICK=1]
 make lint | format | clean
 
 V=1 shows more. Documentation/testing.rst has the other variables.

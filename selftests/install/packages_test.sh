@@ -3,6 +3,7 @@
 #
 # Installs the packages in $HBUF_DEBS, and uses them as the manual tells a new
 # user to. $HBUF_HEADERS is the kernel's build tree. tools/test/install runs this.
+# With $HBUF_PREBUILT, DKMS takes that module instead of compiling one.
 
 # shellcheck source=selftests/install/steps.sh
 . "$(dirname -- "$0")/steps.sh"
@@ -48,6 +49,10 @@ the_guest_starts_without_hbuf()
 	mv /tmp/modules.{order,builtin,builtin.modinfo} "$modules"
 	ln -s "$HBUF_HEADERS" "$modules/build"
 	lighten_dpkg
+	if [[ ${HBUF_PREBUILT-} ]]; then
+		mkdir -p /etc/dkms
+		printf 'MAKE[0]=%q\n' "cp ${HBUF_PREBUILT@Q} hbuf.ko" >/etc/dkms/hbuf.conf
+	fi
 	mount -t tmpfs tmpfs /run/udev
 	/lib/systemd/systemd-udevd --daemon &>/dev/null
 	refuses "not found" modprobe hbuf

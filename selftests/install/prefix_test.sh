@@ -120,7 +120,7 @@ cmake_finds_the_package()
 		target_link_libraries(static hbuf::hbuf_static)
 	EOF
 	set -- cmake -S "$work/cmake" -B "$work/cmake/build" -DCMAKE_PREFIX_PATH="$prefix"
-	refuses 'compatible with requested version' "$@" -DWANTED=99
+	refuses 'considered but not accepted' "$@" -DWANTED=99
 	"$@" -DWANTED=1.0
 	cmake --build "$work/cmake/build"
 	"$prefix/bin/hbufctl" run -- "$work/cmake/build/shared"
