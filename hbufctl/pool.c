@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: MIT
 /* Opening a pool, saying why that failed, and hold. */
 #include <errno.h>
+#include <poll.h>
 #include <signal.h>
+#include <string.h>
+#include <sys/signalfd.h>
 #include <unistd.h>
 
 #include "hbufctl.h"
@@ -67,6 +70,25 @@ struct hbuf_pool *open_or_create(const struct request *request, bool *created)
 	return pool;
 }
 
+/* A service that holds a pool must fail if its server goes, so that it is started again. */
+static void await_stop(struct hbuf_pool *pool, const char *path, const sigset_t *stop)
+{
+	struct pollfd fds[] = {
+		{ .fd = signalfd(-1, stop, SFD_CLOEXEC), .events = POLLIN },
+		{ .fd = hbuf_pool_fd(pool) },
+	};
+
+	if (fds[0].fd < 0)
+		fail("cannot wait for a signal: %s", strerror(errno));
+	if (fds[1].fd < 0)
+		fail("%s: %s", path, hbuf_strerror(fds[1].fd));
+	while (poll(fds, 2, -1) < 0)
+		;
+	if (!fds[0].revents)
+		fail("%s: the server has stopped, and the pool with it.", path);
+	close(fds[0].fd);
+}
+
 int run_hold(const struct request *request)
 {
 	autofree char *path = printable(request->args[0]);
@@ -89,8 +111,7 @@ int run_hold(const struct request *request)
 	free(size);
 	finish_output();
 
-	while (sigwaitinfo(&stop, NULL) < 0)
-		;
+	await_stop(pool, path, &stop);
 	hbuf_pool_close(pool);
 	return EXIT_SUCCESS;
 }

@@ -78,12 +78,13 @@ serve_lasts_until_it_is_told()
 
 	start_server --mode 660 "$HBUF_SERVER" && [[ $(stat -c %a "$HBUF_SERVER") == 660 ]] || return
 	exits 1 hbufctl serve "$HBUF_SERVER" && says 'another server' || return
-	hbufctl hold --size 1M key >held &
+	hbufctl hold --size 1M key >held 2>complaint &
 	holder=$!
 	eventually test -s held && exits 0 hbufctl && says "$work/key" && says " $holder " || return
 	kill "$server" && wait "$server" && [[ ! -e $HBUF_SERVER ]] || return
-	kill "$holder"
-	exits 1 hbufctl list && says 'hbufctl serve'
+	eventually grep -q 'server has stopped' complaint || return
+	wait "$holder"
+	(($? == 1)) && exits 1 hbufctl list && says 'hbufctl serve'
 }
 
 serve_takes_over_from_one_that_was_killed()
