@@ -8,10 +8,12 @@
 static const char *const sentences[] = {
 	[0] = "Success.",
 	[ENODEV] = "The hbuf module is not loaded: run 'modprobe hbuf' as root (and pass /dev/hbuf "
-		   "into a container), or do without it by 'hbufctl run -- COMMAND' or Python's "
-		   "'with hbuf.serve():'.",
-	[ECONNREFUSED] = "No hbuf server listens on that socket: start one with 'hbufctl serve "
-			 "SOCKET', or unset HBUF_SERVER to use the module.",
+		   "into a container), set HBUF_SERVER to a running server's socket, or start one "
+		   "by 'hbufctl run -- COMMAND' or Python's 'with hbuf.serve():'.",
+	[ECONNREFUSED] =
+		"No hbuf server listens on that socket: check that HBUF_SERVER is its "
+		"absolute path, start one with 'hbufctl serve SOCKET', or unset HBUF_SERVER "
+		"to use the module.",
 	[ESHUTDOWN] = "The hbuf server has stopped, and its pools with it: copy out any data that "
 		      "you need, close the pool, and open it again once there is a server.",
 	[EPROTO] = "The hbuf server does not understand this library: run a newer server.",
@@ -54,7 +56,8 @@ static const char *const sentences[] = {
 		"This is beyond the client's quota or the channel's limits: release some buffers, ask for less, or raise them.",
 	[ENOMEM] = "The system or this cgroup has no memory to spare: use a smaller pool, or raise "
 		   "the cgroup's memory.max.",
-	[ENOBUFS] = "This user's pools have all the memory that they may: close one, or raise "
+	[ENOBUFS] = "The pools of this user, or of this server, would exceed their memory limit: "
+		    "choose a smaller size, close a pool, or raise "
 		    "/sys/module/hbuf/parameters/max_user_mib or the server's --memory-limit.",
 	[ETOOMANYREFS] =
 		"This user's pools have all the queued messages, handles, table entries and unread "

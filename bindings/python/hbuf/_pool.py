@@ -79,6 +79,8 @@ def _open(path: KeyPath | None, flags: int, settings: str = "", memory_fd: int =
         if error.errno == errno.ECONNREFUSED:
             path = server or os.environ.get("HBUF_SERVER")
         if path is not None:
+            # Python prints a colon and the name after the sentence.
+            error.strerror = error.strerror.removesuffix(".")
             error.filename = os.fspath(path)
         raise
 
