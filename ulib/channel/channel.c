@@ -2,7 +2,6 @@
 /* Opening and closing a channel's ends. */
 #include <stdlib.h>
 #include <string.h>
-#include <string.h>
 
 #include "attr/event.h"
 #include "channel/channel.h"
