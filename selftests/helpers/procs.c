@@ -3,6 +3,8 @@
 #include <fcntl.h>
 #include <ftw.h>
 #include <grp.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -104,6 +106,20 @@ void become_user(uid_t uid, gid_t gid)
 	/* A change of user resets both. */
 	CHECK_EQ(0, prctl(PR_SET_DUMPABLE, 1));
 	die_with(parent);
+}
+
+void forbid_call(int call)
+{
+	struct sock_filter code[] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, 0, 1),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+	};
+
+	CHECK_EQ(0, prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
+	CHECK_EQ(0, prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER,
+			  &(struct sock_fprog){ sizeof(code) / sizeof(*code), code }));
 }
 
 bool in_guest(void)

@@ -55,6 +55,9 @@ void *shared_memory(size_t size);
 /* For root only. The user is also in the group of /dev/hbuf or of the server's socket. */
 void become_user(uid_t uid, gid_t gid);
 
+/* From now on this system call fails with EPERM, as under a container's filter. */
+void forbid_call(int call);
+
 /* In the project's guest a test has the module to itself, but the CPU may be emulated. */
 bool in_guest(void);
 

@@ -2,8 +2,9 @@
 /* Choosing a server, and what it does when it runs short. */
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 
-#include "helpers/fanout.h"
+#include "helpers/lanes.h"
 #include "server_fixture.h"
 
 static int try_pool(const char *server, const struct hbuf_pool_params *params)
@@ -197,6 +198,39 @@ TEST_F(server, clients_threads_leave_room_for_records)
 	for (size_t i = 0; i < ARRAY_SIZE(copies); i++)
 		hbuf_pool_close(copies[i]);
 	hbuf_pool_close(pool);
+}
+
+static _Noreturn void serve_without_membarrier(void)
+{
+	forbid_call(SYS_membarrier);
+	exec_server("confined");
+}
+
+TEST_F(server, without_membarrier_it_works_with_no_caches)
+{
+	pid_t confined = IN_CHILD(serve_without_membarrier());
+	struct hbuf_chan *tx, *rx;
+	struct hbuf_pool *pool;
+
+	AWAIT(!try_pool("confined", &(struct hbuf_pool_params){ .size = MiB(1) }));
+	ASSERT_EQ(0, setenv("HBUF_SERVER", "confined", true));
+	pool = POOL(.size = MiB(1));
+	for (int i = 0; i < 100; i++)
+		ASSERT_EQ(0, hbuf_free(pool, alloc_buf(pool, KiB(4))));
+	EXPECT_EQ(0, pool_stats(pool).cached);
+
+	tx = open_chan(pool, "c", HBUF_SEND, FAST(0));
+	rx = open_chan(pool, "c", HBUF_RECV, NULL);
+	for (uint64_t tag = 1; tag <= 100; tag++) {
+		send_tagged(pool, tx, KiB(4), tag);
+		ASSERT_EQ(tag, receive_tagged(pool, rx));
+	}
+	EXPECT_EQ(0, hbuf_free(pool, alloc_buf(pool, MiB(1))));
+	hbuf_chan_close(tx);
+	hbuf_chan_close(rx);
+	hbuf_pool_close(pool);
+	ASSERT_EQ(0, kill(confined, SIGTERM));
+	EXPECT_EQ(0, reap(confined));
 }
 
 TEST_HARNESS_MAIN

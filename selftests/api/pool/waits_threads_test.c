@@ -4,10 +4,7 @@
  *
  * Again: fast
  */
-#include <linux/filter.h>
-#include <linux/seccomp.h>
 #include <signal.h>
-#include <sys/prctl.h>
 #include <sys/syscall.h>
 
 #include "kselftest_harness.h"
@@ -330,20 +327,10 @@ TEST_F(waits, only_a_handler_without_sa_restart_ends_a_wait)
 
 TEST_F(waits, sa_restart_holds_where_futex_waitv_is_refused)
 {
-	struct sock_filter filter[] = {
-		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_futex_waitv, 0, 1),
-		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
-		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-	};
-
 	if (HANDLERS_RUN_LATE)
 		SKIP(return, "TSan runs no handler until the wait is over");
-	if (has_futex_waitv()) {
-		ASSERT_EQ(0, prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
-		ASSERT_EQ(0, prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER,
-				   &(struct sock_fprog){ ARRAY_SIZE(filter), filter }));
-	}
+	if (has_futex_waitv())
+		forbid_call(SYS_futex_waitv);
 	/* The harness's own handler, if this process has inherited it. */
 	signal(SIGALRM, SIG_DFL);
 	check_signals(OPEN_POOL(.size = POOL_SIZE), false);

@@ -2,9 +2,6 @@
 /* The file layer when the disk is full, a system call is refused or an argument is bad. */
 #include <fcntl.h>
 #include <hbuf.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
-#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -87,27 +84,12 @@ TEST_F(files, a_short_write_gives_its_count_and_the_next_gives_the_reason)
 	EXPECT_TRUE(file_has_pattern(self->disk.fd, BIG / 2, 0, 1));
 }
 
-/* As a container's filter would, for this process alone. */
-static void forbid(int call)
-{
-	struct sock_filter code[] = {
-		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, 0, 1),
-		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
-		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-	};
-
-	CHECK_EQ(0, prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
-	CHECK_EQ(0, prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER,
-			  &(struct sock_fprog){ sizeof(code) / sizeof(*code), code }));
-}
-
 static void work_without(int call, struct hbuf_pool *pool, const char *path)
 {
 	struct hbuf_file_stats stats;
 	struct hbuf_file *file;
 
-	forbid(call);
+	forbid_call(call);
 	file = open_file(pool, path, NULL);
 	stats = round_trip(file, alloc_buf(pool, BIG), BIG, 0);
 	CHECK_EQ(HBUF_FILE_USES_DIRECT, stats.uses);
@@ -125,7 +107,7 @@ TEST_F(files, without_io_uring_transfers_are_still_direct)
 
 static void fail_to_sync(struct hbuf_file *file)
 {
-	forbid(SYS_fdatasync);
+	forbid_call(SYS_fdatasync);
 	CHECK_EQ(0, hbuf_file_flush(file, 0, 0, 0));
 	CHECK_EQ(-EPERM, hbuf_file_flush(file, 0, 0, HBUF_FILE_SYNC));
 	CHECK_EQ(-EPERM, hbuf_file_flush(file, 0, 0, 0));
