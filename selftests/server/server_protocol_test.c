@@ -128,6 +128,29 @@ TEST_F(server, only_a_key_that_is_open_for_reading_will_do)
 	hbuf_pool_close(pool);
 }
 
+TEST_F(server, an_attach_that_outlasts_its_connection_leaves_no_client)
+{
+	int connection = connect_to_server(), socket = open_call_socket(connection);
+	int key = open("key", O_RDWR | O_CREAT, 0600), fds = server_fds(self->pid);
+	struct {
+		struct hbp_request request;
+		struct hbuf_ioc_attach args;
+	} call = { { HBP_IOCTL, HBUF_IOC_ATTACH },
+		   { .size = sizeof(call.args), .deadline = 500 * 1000 * 1000 } };
+	struct hbuf_pool *pool;
+	int none;
+
+	ASSERT_EQ(0, send_packet(socket, &call, sizeof(call), key));
+	/* The server has taken the key up, and goes on to wait for the pool. */
+	AWAIT(server_fds(self->pid) >= fds + 3);
+	usleep(50000);
+	close(connection);
+	pool = create_named();
+	receive_reply(socket, NULL, 0, &none);
+	await_clients(pool, 1);
+	hbuf_pool_close(pool);
+}
+
 static void check_read_only(int fd)
 {
 	char path[32];
