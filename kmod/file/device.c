@@ -370,7 +370,7 @@ static int hbuf_mmap(struct file *file, struct vm_area_struct *vma)
 	}
 
 	/* A child of fork() becomes another client, which has no part in these. */
-	if (kind == HBUF_MMAP_CACHE || kind >= HBUF_MMAP_LANE)
+	if (kind == HBUF_MMAP_CACHE || kind == HBUF_MMAP_LANE)
 		vm_flags_set(vma, VM_DONTCOPY);
 	return hbk_map_region(client, kind, offset >> HBUF_MMAP_ID_SHIFT & HBK_MAX_ID,
 			      hbuf_mmap_shared, vma);

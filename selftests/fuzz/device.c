@@ -271,11 +271,12 @@ static long call_client(int nr, unsigned int cmd, void *args)
 	return count(call(CLIENT_FD(nr), cmd, args));
 }
 
-static bool map_lane_part(int nr, uint32_t end, unsigned int kind, size_t size, int prot)
+/* Of the lane that the client joined last, which need not be that of the end asked for. */
+static bool map_lane_part(int nr, uint32_t id, size_t size, int prot)
 {
 	size = (size + KiB(4) - 1) & -KiB(4);
 	if (mmap(self->window, size, prot, MAP_SHARED | MAP_FIXED, CLIENT_FD(nr),
-		 HBUF_MMAP_OFFSET(kind, end)) == MAP_FAILED) {
+		 HBUF_MMAP_OFFSET(HBUF_MMAP_LANE, id)) == MAP_FAILED) {
 		clear_window();
 		return false;
 	}
@@ -286,14 +287,14 @@ static bool map_lane_part(int nr, uint32_t end, unsigned int kind, size_t size, 
 static uint32_t *lane_word(int nr, uint32_t end, bool sends, size_t offset)
 {
 	for (int party = !sends; party < (sends ? 1 : 3); party++)
-		if (map_lane_part(nr, end, HBUF_MMAP_LANE_PARTY(party), offset + 1, READ_WRITE))
+		if (map_lane_part(nr, HBUF_LANE_PART(party), offset + 1, READ_WRITE))
 			return (uint32_t *)(self->window + offset);
 	return NULL;
 }
 
 static const struct hbuf_lane_slot *lane_slot(int nr, uint32_t end, uint32_t slot)
 {
-	if (!map_lane_part(nr, end, HBUF_MMAP_LANE, KiB(4), PROT_READ))
+	if (!map_lane_part(nr, HBUF_LANE_CONTROL, KiB(4), PROT_READ))
 		return NULL;
 	return &((struct hbuf_lane_control *)self->window)->slots[slot];
 }

@@ -210,14 +210,14 @@ static bool map_part(int nr, unsigned int kind, uint32_t id, size_t size, int pr
 static uint32_t *lane_word(int nr, uint32_t end, bool sends, size_t offset)
 {
 	for (int party = !sends; party < (sends ? 1 : 3); party++)
-		if (map_part(nr, HBUF_MMAP_LANE_PARTY(party), end, offset + 4, READ_WRITE))
+		if (map_part(nr, HBUF_MMAP_LANE, HBUF_LANE_PART(party), offset + 4, READ_WRITE))
 			return (uint32_t *)(mapping + offset);
 	return NULL;
 }
 
 static const struct hbuf_lane_slot *lane_slot(int nr, uint32_t end, uint32_t slot)
 {
-	if (!map_part(nr, HBUF_MMAP_LANE, end, KiB(4), PROT_READ))
+	if (!map_part(nr, HBUF_MMAP_LANE, HBUF_LANE_CONTROL, KiB(4), PROT_READ))
 		return NULL;
 	return &((struct hbuf_lane_control *)mapping)->slots[slot];
 }

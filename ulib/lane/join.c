@@ -4,12 +4,13 @@
 
 #include "lane/bindings.h"
 
-static void *map(const struct hbl_lane *lane, unsigned int kind, size_t size, bool writable)
+/* hbl_lock keeps other threads from joining meanwhile, which would change what @id names. */
+static void *map(const struct hbl_lane *lane, uint32_t id, size_t size, bool writable)
 {
 	struct hbl_link *link = &lane->pool->link;
 	void *part;
 
-	return link->backend->map(link, kind, lane->end, size, writable, &part) ? NULL : part;
+	return link->backend->map(link, HBUF_MMAP_LANE, id, size, writable, &part) ? NULL : part;
 }
 
 static bool set_up_sender(struct hbl_lane *lane)
@@ -24,7 +25,7 @@ static bool set_up_sender(struct hbl_lane *lane)
 	bindings->last_link = &bindings->oldest;
 	bindings->nr_peers = nr_peers;
 	for (uint32_t i = 0; i < nr_peers; i++) {
-		bindings->peers[i].part = map(lane, HBUF_MMAP_LANE_PARTY(i + 1),
+		bindings->peers[i].part = map(lane, HBUF_LANE_PART(i + 1),
 					      sizeof(struct hbuf_lane_receiver), false);
 		if (!bindings->peers[i].part)
 			return false;
@@ -39,14 +40,14 @@ static bool set_up_receiver(struct hbl_lane *lane, uint32_t party)
 	lane->dropped = 0;
 	lane->nr_held = 0;
 	lane->has_siblings = lane->orders->siblings;
-	lane->own = map(lane, HBUF_MMAP_LANE_PARTY(party), sizeof(*lane->own), true);
+	lane->own = map(lane, HBUF_LANE_PART(party), sizeof(*lane->own), true);
 	return lane->own;
 }
 
 static bool set_up(struct hbl_lane *lane, uint32_t party)
 {
-	lane->control = map(lane, HBUF_MMAP_LANE, sizeof(*lane->control), false);
-	lane->sender = map(lane, HBUF_MMAP_LANE_PARTY(0), sizeof(*lane->sender), !party);
+	lane->control = map(lane, HBUF_LANE_CONTROL, sizeof(*lane->control), false);
+	lane->sender = map(lane, HBUF_LANE_PART(0), sizeof(*lane->sender), !party);
 	if (!lane->control || !lane->sender)
 		return false;
 	lane->orders = &lane->control->parties[party];

@@ -91,7 +91,8 @@
  * Mappings
  *
  * The offset given to mmap() chooses what to map, always from its start and
- * with MAP_SHARED. No mapping keeps its client alive.
+ * with MAP_SHARED. No mapping keeps its client alive. A 32-bit process can give
+ * an offset of only 44 bits, so there can be no more than 16 kinds.
  */
 #define HBUF_MMAP_KIND_SHIFT	40
 #define HBUF_MMAP_ID_SHIFT	16
@@ -103,6 +104,7 @@ enum hbuf_mmap_kind {
 	HBUF_MMAP_TABLE,	/* struct hbuf_table_map, read-only; id 0 is the buffer table */
 	HBUF_MMAP_CACHE,	/* struct hbuf_cache_map; not inherited by fork() */
 	HBUF_MMAP_QUEUE,	/* struct hbuf_queue_map, read-only; id is a receiving end */
+	HBUF_MMAP_LANE,		/* see <linux/hbuf_lane.h>; not inherited by fork() */
 };
 
 /* A handle is bit 0 set, a slot's index, then the slot's generation. */

@@ -25,10 +25,13 @@
 /* A queue that is deeper drops only in the kernel, since the sender would overwrite its entries. */
 #define HBUF_LANE_MAX_DROP_DEPTH (HBUF_LANE_RING - 1)
 
-/* Kinds for HBUF_MMAP_OFFSET(), whose id is an end that has joined the lane. */
-#define HBUF_MMAP_LANE		0x100	/* struct hbuf_lane_control, read-only */
-/* A party's own part is writable. The sender can read every part, and everyone the sender's. */
-#define HBUF_MMAP_LANE_PARTY(party) (HBUF_MMAP_LANE + 1 + (party))
+/*
+ * Ids for HBUF_MMAP_LANE. They name parts of the lane that the client joined last, so its
+ * threads must take turns to join and map. A party's own part is writable. The sender can
+ * read every part, and everyone the sender's.
+ */
+#define HBUF_LANE_CONTROL	0	/* struct hbuf_lane_control, read-only */
+#define HBUF_LANE_PART(party)	(1 + (party))
 
 /* A bound slot's entry in the buffer table has HBUF_SLOT_REPLACING, and this value. */
 #define HBUF_BOUND_LANE(value)	((__u32)((value) >> 32))

@@ -51,11 +51,13 @@ struct hbk_events {
  * struct hbk_client_lanes - a client's part in fast channels; see channel/lane.h
  * @known: it has said that it knows them
  * @unaware: it reads the buffer table and does not
+ * @joined: the end that joined a lane last. An mmap offset has no room for it and a party.
  * @disputes: buffers that it claims to hold, although their senders' parts deny it
  */
 struct hbk_client_lanes {
 	bool known;
 	bool unaware;
+	u32 joined;
 	struct list_head disputes;
 };
 

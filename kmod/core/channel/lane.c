@@ -292,21 +292,21 @@ int hbk_op_lane_bind(struct hbk_context *ctx, struct hbuf_op *op)
 }
 
 /* The part that an untrusted mmap offset names, or an ERR_PTR(). */
-struct hbk_region *hbk_lane_region(struct hbk_client *client, u32 id, u64 kind, bool *writable)
+struct hbk_region *hbk_lane_region(struct hbk_client *client, u32 id, bool *writable)
 {
-	struct hbk_end *end = hbk_id_find(&client->ends, id);
-	u64 nr = kind - HBUF_MMAP_LANE_PARTY(0);
+	struct hbk_end *end = hbk_id_find(&client->ends, client->lanes.joined);
+	u32 nr = id - HBUF_LANE_PART(0);
 	struct hbk_party *party;
 	struct hbk_lane *lane;
 
 	if (!end || !end->party)
 		return ERR_PTR(-EBADF);
 	lane = end->party->lane;
-	if (kind == HBUF_MMAP_LANE)
+	if (id == HBUF_LANE_CONTROL)
 		return lane->control.region;
 	if (nr >= lane->nr_parties)
 		return ERR_PTR(-EINVAL);
-	party = &lane->parties[array_index_nospec((u32)nr, lane->nr_parties)];
+	party = &lane->parties[array_index_nospec(nr, lane->nr_parties)];
 	*writable = party == end->party;
 	return *writable || !nr || !end->consumer ? party->part.region : ERR_PTR(-EBADF);
 }

@@ -184,7 +184,7 @@ bool hbk_lane_try_start(struct hbk_context *ctx, struct hbk_end *sender);
 void hbk_lane_note_end(struct hbk_lane *lane, u32 last_pos);
 void hbk_lane_destroy(struct hbk_lane *lane);
 int hbk_op_lane_bind(struct hbk_context *ctx, struct hbuf_op *op);
-struct hbk_region *hbk_lane_region(struct hbk_client *client, u32 id, u64 kind, bool *writable);
+struct hbk_region *hbk_lane_region(struct hbk_client *client, u32 id, bool *writable);
 struct hbk_lane *hbk_lane_of_handle(struct hbk_pool *pool, u64 handle);
 
 /* lane_wait.c */

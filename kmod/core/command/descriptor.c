@@ -28,8 +28,8 @@ static struct hbk_region *hbk_find_region(struct hbk_client *client, u64 kind, u
 	case HBUF_MMAP_QUEUE:
 		end = hbk_end_find(client, id, HBUF_END_RECV);
 		return IS_ERR(end) ? ERR_CAST(end) : hbk_queue_region(end->consumer->queue, client);
-	case HBUF_MMAP_LANE ... HBUF_MMAP_LANE_PARTY(HBUF_LANE_PARTIES - 1):
-		return hbk_lane_region(client, id, kind, writable);
+	case HBUF_MMAP_LANE:
+		return hbk_lane_region(client, id, writable);
 	default:
 		return ERR_PTR(-EINVAL);
 	}

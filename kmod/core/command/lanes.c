@@ -136,6 +136,7 @@ int hbk_op_lane_join(struct hbk_context *ctx, struct hbuf_op *op)
 	op->index = party - lane->parties;
 	old = end->party;
 	end->party = party;
+	ctx->client->lanes.joined = end->id;
 	hbk_lane_put(ctx, old);
 	return 0;
 }

@@ -134,7 +134,7 @@ static int server_map(struct hbl_link *link, unsigned int kind, uint32_t id, uin
 	ret = hbl_map_file(fd, 0, kind, size, writable, map);
 	close(fd);
 	/* A child of fork() becomes another client, which has no part in these. */
-	if (!ret && (kind == HBUF_MMAP_CACHE || kind >= HBUF_MMAP_LANE))
+	if (!ret && (kind == HBUF_MMAP_CACHE || kind == HBUF_MMAP_LANE))
 		madvise(*map, size, MADV_DONTFORK);
 	return ret;
 }
