@@ -2,6 +2,7 @@
 /* A client over its cgroup's memory.high sleeps for it only once it has left the module. */
 #include <fcntl.h>
 #include <sched.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 
 #include "helpers/devices.h"
@@ -10,6 +11,8 @@
 
 #define CGROUP "/sys/fs/cgroup/memory-high"
 #define BATCH_OPS 256
+/* Their records come to twice the cgroup's memory.high. */
+#define FEWEST_SENDS 48
 
 FIXTURE(high)
 {
@@ -84,7 +87,8 @@ TEST_F(high, messages)
 		MUST(END_OPEN(self->fd, HBUF_END_RECV | HBUF_END_SUBSCRIBE, "c"));
 	for (int i = 0; i < BATCH_OPS; i++)
 		self->ops[i] = send;
-	check_throttled_afterwards(self->fd, self->ops, BATCH_OPS);
+	/* The debug kernel takes most of a millisecond for each of a send's 256 records. */
+	check_throttled_afterwards(self->fd, self->ops, MAX(shortened(BATCH_OPS), FEWEST_SENDS));
 }
 
 static int new_table(int fd)
