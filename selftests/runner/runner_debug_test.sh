@@ -3,6 +3,8 @@
 #
 # A quiet debug kernel means something only if its checkers can fail a run. This
 # runs on the host, and has a module commit a fault for each of them.
+#
+# Heavy: it boots a guest for each checker
 
 set -u
 # shellcheck source=tools/common.sh

@@ -11,9 +11,10 @@ ALL_PLACES=(debug "$DEFAULT_KERNEL" newest 32bit "${KERNELS[@]}" arm64 rt native
 # a test always has the same neighbours.
 SHARES=2
 
-# All that a quick run tries on arm64 and rt, in one guest each.
-BRIEF='api/(alloc/cache_race|channels/channels|lanes/lanes|pool/pool)_test\.c'
-BRIEF+='|kernel/(abi/abi|channels/poll_death|dma/dma_driver|io/uring|memory/mappings)_test\.c'
+# All that a quick run tries on the other architectures and on rt.
+BRIEF_PORTABLE='api/(abi/.*|(alloc/cache_race|channels/channels|lanes/lanes|pool/pool)_test\.c)'
+BRIEF="$BRIEF_PORTABLE|kernel/(abi/abi|channels/poll_death|dma/dma_driver|io/uring"
+BRIEF+='|memory/mappings)_test\.c'
 
 # For each list of package groups, why the host cannot have it, or nothing if it has.
 declare -A lacking=()
@@ -76,7 +77,7 @@ pick()
 	for source in "${sources[@]}"; do
 		[[ ${source#selftests/} =~ ^($2)$ ]] || continue
 		[[ ! ${3-} ]] || runs_on "$3" "$source" || continue
-		[[ $quick == 1 && $(declared Heavy "$source") ]] && continue
+		[[ $quick == 1 && $(declared "Heavy\( on $place\)\?" "$source") ]] && continue
 		find_obstacle "$source"
 		if [[ $reason ]]; then
 			skip_program "$place" "${source%.c}" "$reason"
@@ -86,7 +87,7 @@ pick()
 		[[ $1 == build/arm64-guest ]] && words=("${words[@]/%/-arm64}")
 		targets+=("${words[@]}")
 		again=$(declared Again "$source")
-		[[ $quick == 1 && $place != debug ]] && again=''
+		[[ $quick == 1 ]] && again=''
 		if [[ $source == *.c ]]; then
 			source=$1/${source%.c}
 			targets+=("$source")
@@ -146,8 +147,12 @@ plan_arm64_64k()
 {
 	groups+=(arm64)
 	targets+=(build/arm64/lib/libhbuf.so)
-	modules+=(arm64-64k)
-	pick build/arm64 "$WITHOUT_MODULE"
+	if [[ $quick == 1 ]]; then
+		pick build/arm64 "$BRIEF_PORTABLE"
+	else
+		modules+=(arm64-64k)
+		pick build/arm64 "$WITHOUT_MODULE"
+	fi
 	((${#programs[@]})) || return 0
 	add_job arm64-64k "$BUILD/logs/arm64-64k.log" \
 		env HBUF_SLOWDOWN="$ARM64_SLOWDOWN" QEMU_PAGESIZE=65536 \
@@ -161,12 +166,9 @@ add_guest()
 	local options=() settings=()
 
 	(($# > 4)) || return 0
-	# The checkers see nothing of the embedded back end, but would slow it.
-	[[ $3 == debug ]] && options=(--without embedded)
-	if [[ $quick == 1 && $3 != debug ]]; then
-		settings=(env HBUF_SLOWDOWN=4)
-		[[ $1 == 32bit* ]] || options=(--without embedded)
-	fi
+	# The embedded back end is slow under emulation, and 'native' has tried this build of it.
+	[[ $1 =~ ^(32bit|arm64|gcov) ]] || options=(--without embedded)
+	[[ $quick == 1 && $3 != debug ]] && settings=(env HBUF_SLOWDOWN=4)
 	groups+=(module vm)
 	is_one_of "$3" "${modules[@]}" || modules+=("$3")
 	add_job "$1" "$BUILD/logs/$2.log" \
@@ -180,6 +182,8 @@ plan_guests()
 {
 	local place=$1 kernel=$2 tree=$3 regex=$4 wrapper=("${@:5}") first i share
 
+	# The core is the same on every kernel. What lies around it is not.
+	[[ $quick == 1 && $place != gcov ]] && regex="$BRIEF_PORTABLE|kernel/.*"
 	pick "$tree" "$regex" plain
 	for ((first = 0; first < SHARES; first++)); do
 		share=()
@@ -192,16 +196,16 @@ plan_guests()
 	add_guest "$place-iommu" "$place-iommu" "$kernel" iommu "${programs[@]}"
 }
 
-# plan_brief_or_whole KERNEL TREE
+# plan_brief_or_whole PLACE KERNEL TREE REGEX
 plan_brief_or_whole()
 {
 	local wrapper=()
 
 	if [[ $quick == 1 ]]; then
-		pick "$2" "$BRIEF" plain
-		add_guest "$1" "$1-1" "$1" plain "${programs[@]}"
+		pick "$3" "$BRIEF" plain
+		add_guest "$1" "$1-1" "$2" plain "${programs[@]}"
 	else
-		plan_guests "$1" "$1" "$2" "$WITH_MODULE"
+		plan_guests "$@"
 	fi
 }
 
@@ -223,18 +227,18 @@ plan_place()
 		;;
 	arm64)
 		[[ $quick == 1 ]] || targets+=(programs-arm64)
-		plan_brief_or_whole arm64 build/arm64-guest
+		plan_brief_or_whole arm64 arm64 build/arm64-guest "$WITH_MODULE"
 		place=arm64-64k plan_arm64_64k
 		;;
 	arm64-64k)
 		plan_arm64_64k
 		;;
 	rt)
-		plan_brief_or_whole rt build
+		plan_brief_or_whole rt rt build "$WITH_MODULE"
 		;;
 	32bit)
 		groups+=(32bit)
-		plan_guests 32bit "$DEFAULT_KERNEL" build/32bit "$PORTABLE|kernel/.*\.c"
+		plan_brief_or_whole 32bit "$DEFAULT_KERNEL" build/32bit "$PORTABLE|kernel/.*\.c"
 		;;
 	gcov)
 		plan_guests gcov "$DEFAULT_KERNEL" build/gcov "$WITHOUT_MODULE|kernel/.*\.c" \

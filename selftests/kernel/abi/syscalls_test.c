@@ -1,5 +1,9 @@
 // SPDX-License-Identifier: MIT
-/* The fast paths' system calls, counted by tracing a child and its children. */
+/*
+ * The fast paths' system calls, counted by tracing a child and its children.
+ *
+ * Heavy on debug: it traces long loops
+ */
 #include <errno.h>
 #include <sched.h>
 #include <sys/ptrace.h>

@@ -1,5 +1,9 @@
 // SPDX-License-Identifier: MIT
-/* The same random calls on an hbuf_file, and with pread() and pwrite() on a plain file. */
+/*
+ * The same random calls on an hbuf_file, and with pread() and pwrite() on a plain file.
+ *
+ * Heavy: it makes thousands of calls to the disk
+ */
 #include <fcntl.h>
 #include <hbuf.h>
 #include <sys/mman.h>

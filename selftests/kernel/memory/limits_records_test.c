@@ -1,5 +1,9 @@
 // SPDX-License-Identifier: MIT
-/* All that the module allocates for a user's pools counts against max_user_record_mib. */
+/*
+ * All that the module allocates for a user's pools counts against max_user_record_mib.
+ *
+ * Heavy on debug: it makes records up to each limit
+ */
 #include <sys/mman.h>
 #include <sys/sysinfo.h>
 

@@ -1,5 +1,9 @@
 // SPDX-License-Identifier: MIT
-/* The counts that only a module has, what one user may take, and who pays for the records. */
+/*
+ * The counts that only a module has, what one user may take, and who pays for the records.
+ *
+ * Heavy on debug: it makes records up to each limit
+ */
 #include <fcntl.h>
 #include <sched.h>
 #include <sys/resource.h>

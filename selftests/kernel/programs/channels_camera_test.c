@@ -1,5 +1,9 @@
 // SPDX-License-Identifier: MIT
-/* samples/camera on vivid, with readers of different users that are killed and stalled. */
+/*
+ * samples/camera on vivid, with readers of different users that are killed and stalled.
+ *
+ * Heavy: it waits for many frames
+ */
 #include <fcntl.h>
 #include <linux/dma-buf.h>
 #include <sys/ptrace.h>

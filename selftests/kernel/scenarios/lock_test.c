@@ -1,5 +1,9 @@
 // SPDX-License-Identifier: MIT
-/* No client decides how long another waits for the pool's lock. */
+/*
+ * No client decides how long another waits for the pool's lock.
+ *
+ * Heavy on debug: it makes long queues and tables
+ */
 #include <sched.h>
 #include <sys/stat.h>
 

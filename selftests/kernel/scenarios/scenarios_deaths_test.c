@@ -4,6 +4,7 @@
  *
  * Again: fast
  * Server: too
+ * Heavy on debug: it starts many processes
  */
 #include <liburing.h>
 #include <sys/prctl.h>

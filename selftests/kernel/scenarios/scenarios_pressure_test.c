@@ -3,6 +3,7 @@
  * A pool that runs short of memory, descriptors or time to read.
  *
  * Again: fast
+ * Heavy on debug: it fills large pools
  */
 #include <sys/resource.h>
 #include <sys/stat.h>
