@@ -44,6 +44,17 @@ side_by_side()
 	summarize
 }
 
+# A run whose first test is another run, with the same names for its logs.
+nested_runs()
+{
+	side_by_side "until grep -qs done ${work@Q}/job2.log; do sleep 0.1; done
+		. ${TOOLS@Q}/test/tally.sh
+		. ${TOOLS@Q}/test/jobs.sh
+		add_job inner ${work@Q}/job2.log true
+		run_jobs 1
+		echo 1..1; echo ok 1 a" 'echo 1..1; echo not ok 1 a'
+}
+
 echo "TAP version 13"
 
 one_each='1 passed, 1 failed, 0 skipped'
@@ -66,6 +77,7 @@ expect jobs.overlap_in_order 0 $'place1 '"$work"$'/job1: a: first\nskipped: plac
 	"echo 1..1; echo 'ok 1 b # SKIP second'; touch ${work@Q}/done"
 expect jobs.one_total 1 '2 passed, 1 failed, 0 skipped' side_by_side \
 	'echo 1..1; echo ok 1 a' 'echo 1..1; echo not ok 1 a' 'echo 1..1; echo ok 1 a'
+expect jobs.another_run_loses_no_result 1 '1 passed, 1 failed, 0 skipped' nested_runs
 
 # One boot shows that text survives make, that the host's files are there, and
 # that the guest's changes stay in the guest.

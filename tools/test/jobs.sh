@@ -6,10 +6,11 @@
 
 job_places=() job_logs=() job_commands=()
 
-# add_job PLACE LOG COMMAND... queues a command that runs run-programs.
+# add_job PLACE LOG COMMAND... queues a command that runs run-programs. Another run in
+# this checkout may take the name LOG, so the job and its tally use one of their own.
 add_job()
 {
-	local place=$1 log=$2
+	local place=$1 log=$2.$$
 
 	shift 2
 	job_places+=("$place")
@@ -31,7 +32,9 @@ run_jobs()
 
 	((${#job_commands[@]})) || return 0
 	for log in "${job_logs[@]}"; do
+		rm -f "$log"
 		: >"$log"
+		ln -f "$log" "${log%.*}"
 	done
 	# The shell would have a background command ignore Ctrl-C.
 	printf '%s\0' "${job_commands[@]}" |
@@ -41,4 +44,8 @@ run_jobs()
 		tally "${job_places[i]}" follow_job "${job_logs[i]}"
 	done
 	wait "$scheduler"
+	for log in "${job_logs[@]}"; do
+		ln -f "$log" "${log%.*}"
+		rm "$log"
+	done
 }
