@@ -3,7 +3,8 @@
  * Descriptors for event loops. Each is a pipe, which we fill or empty to show whether a call
  * would wait. A sender gets the end that writes, and so polls for POLLOUT as it does with the
  * module. While a call would fail or find the stream over, we keep the other end closed, which
- * adds POLLHUP for a reader and POLLERR for a writer. So does our death.
+ * adds POLLHUP for a reader and POLLERR for a writer. So does our death. A pipe cannot be filled
+ * and closed in one step, so a poller may wake between the two.
  */
 #include <fcntl.h>
 #include <sys/ioctl.h>

@@ -2,6 +2,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,8 +10,17 @@
 #include <unistd.h>
 
 #include "backend/backend.h"
-#include "backends.h"
+#include "procs.h"
 #include "server.h"
+
+int with_late_events(int fd, int events)
+{
+	struct pollfd late = { .fd = fd };
+
+	if (with_server())
+		CHECK_EQ(1, poll(&late, 1, PATIENCE_MS));
+	return events | late.revents;
+}
 
 int connect_to_server(void)
 {

@@ -13,6 +13,9 @@ pid_t server_pid(void);
 /* Whether a thread of any process sleeps, other than for a reply that a server is working on. */
 bool is_blocked(pid_t tid);
 
+/* Adds to what woke a poller of @fd the hang-up or error that a server shows a moment later. */
+int with_late_events(int fd, int events);
+
 /* The protocol without the library. These two return a socket. */
 int connect_to_server(void);
 int open_call_socket(int connection);

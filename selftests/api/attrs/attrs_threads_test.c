@@ -209,7 +209,7 @@ TEST_F(attrs, an_unlink_runs_every_callback_while_others_work)
 	keyval = MAKE_KEYVAL(maker, "k", .on_delete = fail_with_value);
 	for (int i = 0; i < ARRAY_SIZE(jobs); i++)
 		job_start(&jobs[i], keep_busy, NULL);
-	for (int round = 0; round < (in_guest() ? 1 : 20); round++) {
+	for (int round = 0; round < shortened(in_guest() ? 1 : 20); round++) {
 		table = open_table(maker, "t", 0, 0);
 		for (int i = 0; i < 5000; i++)
 			CHECK_EQ(0, set_attr(maker, table, new_object(maker, table), keyval,

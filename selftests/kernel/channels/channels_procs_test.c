@@ -13,6 +13,7 @@
 #include <sys/syscall.h>
 
 #include "helpers/fanout.h"
+#include "helpers/server.h"
 #include "kselftest_harness.h"
 
 #define POOL_SIZE MiB(2)
@@ -129,8 +130,9 @@ static void check_waits_end(struct hbuf_pool *pool, void (*lose_key)(void))
 	lose_key();
 	for (size_t i = 0; i < ARRAY_SIZE(calls); i++)
 		CHECK_EQ(-EIDRM, job_finish(&calls[i]));
-	CHECK_EQ(EPOLLIN | RECEIVER_ERROR, job_finish(&in));
-	CHECK_EQ(EPOLLOUT | EPOLLERR, job_finish(&out));
+	CHECK_EQ(EPOLLIN | RECEIVER_ERROR,
+		 with_late_events(hbuf_chan_fd(rx.chan), job_finish(&in)));
+	CHECK_EQ(EPOLLOUT | EPOLLERR, with_late_events(hbuf_chan_fd(tx.chan), job_finish(&out)));
 	CHECK_EQ(0, job_finish(&spinner));
 }
 

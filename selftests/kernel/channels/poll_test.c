@@ -11,6 +11,7 @@
 #include <sys/epoll.h>
 
 #include "helpers/procs.h"
+#include "helpers/server.h"
 #include "kselftest_harness.h"
 
 #define DEPTH 4
@@ -157,7 +158,7 @@ TEST_F(ends, a_sender_polls_writable_and_then_in_error)
 	send_tagged(self->pool, self->tx, 100, 1);
 	job_start_blocked(&job, await_events, &self->tx_fd);
 	hbuf_chan_close(self->rx);
-	EXPECT_EQ(POLLOUT | POLLERR, job_finish(&job));
+	EXPECT_EQ(POLLOUT | POLLERR, with_late_events(self->tx_fd, job_finish(&job)));
 }
 
 TEST_F(ends, a_sender_s_death_wakes_a_poller)
@@ -173,7 +174,7 @@ TEST_F(ends, a_sender_s_death_wakes_a_poller)
 	hbuf_chan_close(self->tx);
 	job_start_blocked(&job, await_events, &self->rx_fd);
 	kill_and_reap(pid);
-	EXPECT_EQ(POLLIN | POLLHUP, job_finish(&job));
+	EXPECT_EQ(POLLIN | POLLHUP, with_late_events(self->rx_fd, job_finish(&job)));
 	EXPECT_EQ(1, channel_stats(self->rx).crashed_senders);
 }
 
