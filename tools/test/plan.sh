@@ -142,7 +142,9 @@ plan_server()
 	plan_host server-tsan sanitized "build/tsan/${run[0]}" "${run[@]:1}"
 }
 
-# The library, with the core inside it, on an emulated CPU with 64 KiB pages.
+# The library, with the core inside it, on an emulated CPU with 64 KiB pages. There, QEMU 7.2
+# cannot store a forked child's thread id in the tail of the loader's last page, which breaks
+# priority-inheriting locks. A large TLS area gets a mapping of its own instead.
 plan_arm64_64k()
 {
 	groups+=(arm64)
@@ -156,6 +158,7 @@ plan_arm64_64k()
 	((${#programs[@]})) || return 0
 	add_job arm64-64k "$BUILD/logs/arm64-64k.log" \
 		env HBUF_SLOWDOWN="$ARM64_SLOWDOWN" QEMU_PAGESIZE=65536 \
+		GLIBC_TUNABLES=glibc.rtld.optional_static_tls=65536 \
 		"$TOOLS/test/run-programs" --under 'qemu-aarch64 -L /usr/aarch64-linux-gnu' \
 		--without shared "$limit" "${programs[@]}"
 }
