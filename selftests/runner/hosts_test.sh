@@ -51,7 +51,7 @@ reason="Debian's kernels can be fetched only on Debian 12 or 13"
 expect can_boot.reason 1 "$reason" elsewhere "$TOOLS/vm/can-boot"
 expect can_boot.one_line 0 1 lines_of elsewhere "$TOOLS/vm/can-boot"
 expect test.guests_are_skipped 0 $'boots your own\n0 passed, 0 failed, 1 skipped' \
-	elsewhere submake -C "$TOP" test SUITE=abi
+	elsewhere submake -C "$TOP" test SUITE=dma_fence
 expect test.a_named_kernel_must_run 2 "$reason" \
 	elsewhere submake -C "$TOP" test SUITE=abi KERNEL=6.12
 expect test.missing_package_skips 0 'cache_model_test.sh: missing packages: spin' \

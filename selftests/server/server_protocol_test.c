@@ -141,8 +141,8 @@ TEST_F(server, an_attach_that_outlasts_its_connection_leaves_no_client)
 	int none;
 
 	ASSERT_EQ(0, send_packet(socket, &call, sizeof(call), key));
-	/* The server has taken the key up, and goes on to wait for the pool. */
-	AWAIT(server_fds(self->pid) >= fds + 3);
+	/* The key takes three descriptors, but @fds may include the server's copy of @socket. */
+	AWAIT(server_fds(self->pid) >= fds + 2);
 	usleep(50000);
 	close(connection);
 	pool = create_named();
