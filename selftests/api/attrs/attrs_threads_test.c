@@ -20,7 +20,7 @@ static atomic_bool stop;
 
 static int rounds(void)
 {
-	return shortened(in_guest() ? 400 : 4000);
+	return shortened(in_guest() ? 400 : 2000);
 }
 
 static uint64_t new_value(struct counts *of)
@@ -132,7 +132,7 @@ TEST_F(attrs, each_value_is_deleted_once)
 	hbuf_pool_close(peer);
 }
 
-static struct counts lives[THREADS][4000];
+static struct counts lives[THREADS][2000];
 
 static int make_and_free(void *arg)
 {

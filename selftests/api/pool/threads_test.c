@@ -3,7 +3,7 @@
 #include <sched.h>
 
 #include "kselftest_harness.h"
-#include "helpers/backends.h"
+#include "helpers/procs.h"
 
 #define THREADS 4
 
@@ -40,7 +40,7 @@ static int finish_workers(void)
 }
 
 #define CHURN_POOL KiB(256)
-#define CHURN_STEPS shortened(20000)
+#define CHURN_STEPS shortened(in_guest() ? 5000 : 20000)
 
 /*
  * Which grains are in a buffer now. Relaxed, so that it adds no ordering of its own

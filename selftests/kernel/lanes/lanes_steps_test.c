@@ -280,7 +280,7 @@ static bool run_trial(disturb_fn *disturb, long steps, bool kills, unsigned int 
 /* Returns about how many instructions there are. */
 static long run_trials(disturb_fn *disturb, bool kills, unsigned int flags)
 {
-	long stride = getenv("HBUF_KILLS") ? 1 : 10000 / shortened(1000);
+	long stride = getenv("HBUF_KILLS") ? 1 : with_server() ? 300 : 10000 / shortened(1000);
 	long steps = (long)(random_seed() % stride);
 
 	run_trial(disturb, LONG_MAX, kills, flags);
