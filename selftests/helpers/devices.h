@@ -3,6 +3,8 @@
 #ifndef SELFTESTS_DEVICES_H
 #define SELFTESTS_DEVICES_H
 
+#include <linux/ioctl.h>
+
 #include "procs.h"
 
 /* Where tools/vm/run puts QEMU's edu device. */

@@ -128,6 +128,8 @@ class Batches(PoolTest):
             accepted += 1
             for array in batch.values():
                 self.assertFalse(array.dtype.hasobject)
-                self.assertLessEqual(numpy.byte_bounds(array)[1],
-                                     numpy.byte_bounds(numpy.asarray(buffer))[1])
+                self.assertTrue(array.flags.forc)
+                whole = numpy.asarray(buffer)
+                self.assertLessEqual(array.ctypes.data + array.nbytes,
+                                     whole.ctypes.data + whole.nbytes)
         self.assertTrue(0 < accepted < 500)

@@ -84,7 +84,8 @@ class Copies(PoolTest):
         self.assert_buffers(0)
 
     def test_another_packages_dtype_is_refused(self) -> None:
-        rational = importlib.import_module("numpy.core._rational_tests").rational
+        core = "core" if numpy.__version__.startswith("1.") else "_core"
+        rational = importlib.import_module(f"numpy.{core}._rational_tests").rational
         self.assertRaisesRegex(hbuf.BatchError, "rational", self.as_batch, numpy.ones(1, rational))
 
     def test_any_order_of_elements_and_bytes(self) -> None:
