@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /* The API for drivers: from a client and a handle to DMA addresses. */
 #include <linux/device.h>
+#include <linux/dma-map-ops.h>
 #include <linux/dma-mapping.h>
 #include <linux/wait_bit.h>
 #include <linux/workqueue.h>
@@ -84,7 +85,7 @@ static int hbuf_pin_map(struct hbuf_pin *pin, struct hbuf_dma *dma)
 	if (IS_ERR(pin->map))
 		return PTR_ERR(pin->map);
 	/* Invalidating a shared cache line would lose a neighbour's writes. */
-	if (pin->map->need_sync &&
+	if (!dev_is_dma_coherent(dma->dev) &&
 	    !IS_ALIGNED(pin->start | pin->core.size, dma_get_cache_alignment()))
 		return -EDOM;
 	return 0;
