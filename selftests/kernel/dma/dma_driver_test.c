@@ -170,8 +170,11 @@ TEST_F(edu, narrow_mask_is_translated_or_refused)
 	struct hbuf_segment segment;
 
 	ASSERT_EQ(1, hbuf_pool_segments(self->pool, &segment, 1));
+#ifdef __aarch64__
 	if (physical_address(segment.addr) < NARROW_END)
-		SKIP(return, "the pool's memory happens to be within the device's reach");
+		SKIP(return, "the guest has no free memory left above 4 GiB");
+#endif
+	ASSERT_LE(NARROW_END, physical_address(segment.addr));
 	EXPECT_EQ(has_iommu() ? 0 : -ERANGE, round_trip(edu, self->pool, SHORT));
 }
 
