@@ -228,6 +228,8 @@ static void hbk_settle_queue(struct hbk_context *ctx, struct hbk_lane *lane,
 			hbk_stock_one_ref(lane);
 			hbk_queue_push(ctx, queue, &message);
 			missing -= !!missing;
+			/* The sender may claim one position for several. */
+			passed = binding->sent.pos;
 		}
 	}
 	queue->dropped += missing;

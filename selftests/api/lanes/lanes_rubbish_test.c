@@ -147,6 +147,23 @@ TEST_F(rubbish, a_held_handle_that_the_sender_denies_is_not_issued_again)
 	}
 }
 
+TEST_F(rubbish, seq_rises_although_the_sender_claims_one_position_twice)
+{
+	struct link link = begin_round(variant->flags, 0);
+	struct hbuf_msg held = link_pass(&link, KiB(256)), msg;
+	struct hbuf_lane_sent *sent = sender_part(link.tx)->sent;
+
+	link_send(&link, 2, KiB(256));
+	ASSERT_EQ(5, sent[1].pos + sent[2].pos);
+	sent[1].pos = sent[2].pos = 3;
+	EXPECT_EQ(1, channel_stats(link.tx).queued);
+	ASSERT_EQ(1, hbuf_recv(link.rx, &msg, HBUF_NOWAIT));
+	EXPECT_EQ(3, msg.seq);
+	EXPECT_EQ(0, hbuf_put(link.peer, msg.handle));
+	release_tagged(link.peer, &held);
+	end_round(&link);
+}
+
 /* Or 128 lanes would bring old handles back to life. */
 TEST_F(rubbish, a_receiver_cannot_use_up_generations)
 {
