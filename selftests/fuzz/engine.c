@@ -80,6 +80,21 @@ static bool was_refused(const struct request *request, long ret)
 	return ret == 1 && request->ops[0].result < 0;
 }
 
+/*
+ * Messages are dropped for an allocation if that can make room. It may fail all the same: for
+ * want of a record, of the pool after the quota, or because a cache lied or a waiter came first.
+ */
+static bool may_drop_in_vain(int nr, const struct request *request)
+{
+	const struct hbuf_op *op = request->ops;
+
+	if (request->cmd != HBUF_IOC_BATCH ||
+	    (op->code != HBUF_OP_ALLOC && op->code != HBUF_OP_TAKE))
+		return false;
+	return op->result == -ENOMEM || op->result == -ETOOMANYREFS || w.sleepers ||
+	       w.parties.pool->caches.count || w.parties.clients[nr]->account->quota;
+}
+
 /* A settlement brings the books up to date for everyone, whatever the request was. */
 static bool lanes_run(void)
 {
@@ -88,7 +103,7 @@ static bool lanes_run(void)
 
 static void send_request(int nr)
 {
-	bool lanes_ran = lanes_run();
+	bool lanes_ran = lanes_run(), droppable = w.parties.pool->published.droppable.bytes;
 	u64 digest = w.digest, before[CLIENTS];
 	unsigned long steps = w.steps;
 	struct request request;
@@ -111,7 +126,8 @@ static void send_request(int nr)
 		if (i != nr)
 			CHECK_EQ(before[i], belongings(i));
 	/* After a batch's last copy has failed, so may have the store of its count. */
-	if (was_refused(&request, ret) && ret != -EFAULT)
+	if (was_refused(&request, ret) && ret != -EFAULT &&
+	    !(droppable && may_drop_in_vain(nr, &request)))
 		CHECK_EQ(digest, w.digest);
 }
 

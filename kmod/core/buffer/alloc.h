@@ -89,12 +89,6 @@ static inline void hbk_private_del(struct hbk_client *client, struct hbk_buf *bu
 	client->pool->usage.private_bytes -= hbk_buf_size(buf);
 }
 
-static inline void hbk_buf_unpin(struct hbk_pool *pool, struct hbk_buf *buf)
-{
-	if (!--buf->pins && buf->state == HBK_BUF_PINNED)
-		hbk_free(pool, buf);
-}
-
 /* Someone wants to hear of every free that @client makes. */
 static inline bool hbk_space_wanted(const struct hbk_client *client)
 {

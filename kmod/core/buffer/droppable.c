@@ -29,6 +29,16 @@ void hbk_droppable_del(struct hbk_pool *pool, struct hbk_buf *buf)
 	buf->account->droppable.bytes -= hbk_buf_size(buf);
 }
 
+void hbk_buf_unpin(struct hbk_pool *pool, struct hbk_buf *buf)
+{
+	if (--buf->pins)
+		return;
+	if (buf->state == HBK_BUF_PINNED)
+		hbk_free(pool, buf);
+	else if (buf->state == HBK_BUF_PUBLISHED && buf->refs && hbk_buf_droppable(buf))
+		hbk_droppable_add(pool, buf);
+}
+
 /* @message waits in @queue. */
 void hbk_ref_allow_drop(struct hbk_pool *pool, struct hbk_ref *message, struct hbk_queue *queue)
 {

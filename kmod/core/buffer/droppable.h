@@ -8,14 +8,15 @@
 
 #include "core/buffer/ref.h"
 
-/* A published buffer is on the lists exactly while this holds. */
+/* A published buffer is on the lists exactly while this holds. It gains no first pin then. */
 static inline bool hbk_buf_droppable(const struct hbk_buf *buf)
 {
-	return buf->refs == buf->droppable_refs;
+	return buf->refs == buf->droppable_refs && !buf->pins;
 }
 
 void hbk_droppable_add(struct hbk_pool *pool, struct hbk_buf *buf);
 void hbk_droppable_del(struct hbk_pool *pool, struct hbk_buf *buf);
+void hbk_buf_unpin(struct hbk_pool *pool, struct hbk_buf *buf);
 
 void hbk_ref_allow_drop(struct hbk_pool *pool, struct hbk_ref *message, struct hbk_queue *queue);
 void hbk_ref_forbid_drop(struct hbk_pool *pool, struct hbk_ref *message);

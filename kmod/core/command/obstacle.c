@@ -5,19 +5,26 @@
 /* Units or buffers that a search passes in the time of one step. */
 #define HBK_ITEMS_PER_STEP	32
 
-static enum hbk_obstacle hbk_block_obstacle(struct hbk_context *ctx, const struct hbk_block *block)
+/* Sets *@serves if dropping one of the block's buffers would be enough for @shape. */
+static enum hbk_obstacle hbk_block_obstacle(struct hbk_context *ctx, const struct hbk_block *block,
+					    const struct hbk_shape *shape, bool *serves)
 {
 	enum hbk_obstacle worst = HBK_OBSTACLE_DROPPABLE;
 
 	ctx->steps += block->carved / HBK_ITEMS_PER_STEP;
 	for (const struct hbk_buf *buf = block->bufs; buf < block->bufs + block->carved; buf++) {
-		if (buf->state == HBK_BUF_FREE ||
-		    (buf->state == HBK_BUF_PUBLISHED && hbk_buf_droppable(buf) && !buf->pins))
+		if (buf->state == HBK_BUF_FREE)
 			continue;
-		if (buf->epoch != ctx->pool->space.epoch)
-			return HBK_OBSTACLE_FIXED;
-		worst = block->size > HBK_SMALL_MAX ? HBK_OBSTACLE_LARGE_OVERTAKER :
-						      HBK_OBSTACLE_SMALL_OVERTAKER;
+		if (buf->state == HBK_BUF_PUBLISHED && hbk_buf_droppable(buf)) {
+			*serves |= hbk_heap_makes_room(&ctx->pool->heap, buf, shape);
+		} else if (buf->epoch != ctx->pool->space.epoch) {
+			worst = HBK_OBSTACLE_FIXED;
+			if (block->size != shape->size)
+				break;
+		} else if (worst != HBK_OBSTACLE_FIXED) {
+			worst = block->size > HBK_SMALL_MAX ? HBK_OBSTACLE_LARGE_OVERTAKER :
+							      HBK_OBSTACLE_SMALL_OVERTAKER;
+		}
 	}
 	return worst;
 }
@@ -40,12 +47,15 @@ static enum hbk_obstacle hbk_segment_obstacle(struct hbk_context *ctx, u32 nr,
 
 	while (least > good_enough && unit < nr_units && heap->segments[nr].blocks) {
 		struct hbk_block *block = heap->segments[nr].blocks[unit++];
+		bool serves = false;
 
 		if (block) {
 			unit = block->extent->start % heap->segment_units + block->extent->units;
-			for (u32 i = hbk_block_obstacle(ctx, block); i--;)
+			for (u32 i = hbk_block_obstacle(ctx, block, shape, &serves); i--;)
 				run_start[i] = unit;
 		}
+		if (serves)
+			return HBK_OBSTACLE_DROPPABLE;
 		while (least && hbk_run_fits(run_start[least - 1], unit, shape))
 			least--;
 		if (++items % HBK_ITEMS_PER_STEP == 0)

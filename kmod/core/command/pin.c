@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
-#include "core/buffer/ref.h"
+#include "core/buffer/droppable.h"
 #include "core/command/lanes.h"
 #include "core/command/lifetime.h"
 #include "core/command/pin.h"

@@ -114,17 +114,26 @@ static bool hbk_try_drop(struct hbk_context *ctx, u32 size, u64 cached)
 }
 
 /*
- * Whether to drop messages for @shape. Where the free bytes are enough but lie apart, that
- * takes a search, which drops the lock. *@searched saves another.
+ * Whether dropping messages can make room for @shape in one piece. Unless the next buffer to
+ * go is enough, that takes a search, which drops the lock. *@searched saves another.
  */
-static bool hbk_worth_dropping(struct hbk_context *ctx, const struct hbk_shape *shape,
+static bool hbk_worth_dropping(struct hbk_context *ctx, const struct hbk_shape *shape, u64 cached,
 			       bool *searched)
 {
 	struct hbk_shortage shortage = hbk_shortage_of(ctx->client, shape->size);
+	struct hbk_pool *pool = ctx->pool;
 
-	if (*searched || !shortage.droppable || shortage.missing || shape->size <= HBK_SMALL_MAX)
+	if (!shortage.droppable || shortage.droppable + cached < shortage.missing)
+		return false;
+	if (*searched || hbk_heap_makes_room(&pool->heap, hbk_next_to_drop(pool, NULL)->buf, shape))
 		return true;
 	*searched = true;
+	if (hbk_least_obstacle(ctx, shape, HBK_OBSTACLE_DROPPABLE) == HBK_OBSTACLE_DROPPABLE)
+		return true;
+	if (!cached)
+		return false;
+	/* A cached buffer looks like one in use. */
+	hbk_caches_reclaim(ctx, NULL, 0, cached);
 	return hbk_least_obstacle(ctx, shape, HBK_OBSTACLE_DROPPABLE) == HBK_OBSTACLE_DROPPABLE;
 }
 
@@ -325,7 +334,7 @@ static void hbk_make_room(struct hbk_context *ctx, struct hbk_request *request)
 				   reclaims - 1 : 0;
 		} else if (!grow_error && hbk_pool_growth(ctx->pool) >= size) {
 			grow_error = hbk_grow_for(ctx);
-		} else if (hbk_worth_dropping(ctx, &request->shape, &searched) &&
+		} else if (hbk_worth_dropping(ctx, &request->shape, cached, &searched) &&
 			   hbk_try_drop(ctx, size, cached)) {
 			reclaims = cached && cached >= hbk_shortage_of(ctx->client, size).missing;
 		} else {

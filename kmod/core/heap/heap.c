@@ -240,13 +240,30 @@ static struct hbk_block *hbk_lone_block(struct hbk_heap *heap, const struct hbk_
 	return hbk_block_create(heap, extent, shape->size, NULL, 1);
 }
 
+static bool hbk_is_small(const struct hbk_shape *shape)
+{
+	return shape->size <= HBK_SMALL_MAX && shape->align <= HBK_UNIT;
+}
+
+/* Whether freeing @buf would be enough for @shape, whatever lies around it. */
+bool hbk_heap_makes_room(const struct hbk_heap *heap, const struct hbk_buf *buf,
+			 const struct hbk_shape *shape)
+{
+	u64 offset = hbk_buf_offset(buf);
+
+	if (!buf->block->class)
+		return ALIGN(offset, shape->align) + shape->size <= offset + hbk_buf_size(buf);
+	return hbk_is_small(shape) && shape->size == hbk_buf_size(buf) &&
+	       heap->config->arena_of[shape->type] == heap->config->arena_of[buf->type];
+}
+
 /* The caller sets the buffer's state. Fails with -ENOSPC, or for want of a record. */
 struct hbk_buf *hbk_heap_alloc(struct hbk_heap *heap, const struct hbk_shape *shape)
 {
 	struct hbk_block *block;
 	struct hbk_buf *buf;
 
-	if (shape->size <= HBK_SMALL_MAX && shape->align <= HBK_UNIT)
+	if (hbk_is_small(shape))
 		block = hbk_small_block(heap, shape);
 	else
 		block = hbk_lone_block(heap, shape);

@@ -136,6 +136,8 @@ int hbk_heap_shape(const struct hbk_heap *heap, u64 size, u64 align, u32 type,
 struct hbk_buf *hbk_heap_alloc(struct hbk_heap *heap, const struct hbk_shape *shape);
 int hbk_heap_extend(struct hbk_heap *heap, struct hbk_buf *buf, const struct hbk_shape *shape);
 void hbk_heap_free(struct hbk_heap *heap, struct hbk_buf *buf);
+bool hbk_heap_makes_room(const struct hbk_heap *heap, const struct hbk_buf *buf,
+			 const struct hbk_shape *shape);
 
 static inline u64 hbk_segment_offset(const struct hbk_heap *heap, u32 nr)
 {

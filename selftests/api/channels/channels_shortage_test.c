@@ -126,6 +126,45 @@ TEST_F(give_way, nothing_is_dropped_where_a_buffer_in_use_splits_it)
 	finish(pool, "c", tx, rx);
 }
 
+TEST_F(give_way, nor_where_the_bytes_add_up_only_after_the_drops)
+{
+	struct hbuf_pool *pool = OPEN_POOL(.size = POOL_SIZE);
+	struct hbuf_chan *tx = open_chan(pool, "c", HBUF_SEND, BROADCAST(.history = FRAMES)), *rx;
+	void *between[FRAMES / 2], *buf;
+
+	for (int i = 0; i < FRAMES / 2; i++) {
+		send_frames(pool, tx, i, i + 1);
+		between[i] = alloc_buf(pool, FRAME);
+	}
+	EXPECT_EQ(-ENOSPC, hbuf_alloc(pool, 2 * FRAME, &buf));
+	rx = subscribe(pool, "c", NULL, 0, QUEUE(.replay = FRAMES));
+	expect_tags(pool, rx, 0, FRAMES / 2);
+	for (int i = 0; i < FRAMES / 2; i++)
+		ASSERT_EQ(0, hbuf_free(pool, between[i]));
+	finish(pool, "c", tx, rx);
+}
+
+TEST_F(give_way, a_small_message_that_shares_its_page_goes_only_for_its_own_size)
+{
+	struct hbuf_pool *pool = OPEN_POOL(.size = KiB(4));
+	struct hbuf_chan *tx = open_chan(pool, "c", HBUF_SEND, BROADCAST(.history = 1)), *rx;
+	void *others[KiB(4) / 64], *buf;
+	size_t count = 0;
+
+	send_tagged(pool, tx, 64, 7);
+	while (count < ARRAY_SIZE(others) / 2)
+		others[count++] = alloc_buf(pool, 64);
+	EXPECT_EQ(-ENOSPC, hbuf_alloc(pool, 128, &buf));
+	rx = subscribe(pool, "c", NULL, 0, QUEUE(.replay = 1));
+	expect_tags(pool, rx, 7, 8);
+
+	while (count < ARRAY_SIZE(others))
+		others[count++] = alloc_buf(pool, 64);
+	while (count)
+		ASSERT_EQ(0, hbuf_free(pool, others[--count]));
+	finish(pool, "c", tx, rx);
+}
+
 TEST_F(give_way, a_stalled_subscriber_keeps_only_its_newest)
 {
 	struct hbuf_pool *pool = OPEN_POOL(.size = POOL_SIZE);

@@ -6,6 +6,7 @@
 #include <sys/socket.h>
 
 #include "export_fixture.h"
+#include "helpers/fanout.h"
 
 /* Sends @fd, or with -1 returns one that it receives. */
 static int pass_fd(int socket, int fd)
@@ -57,6 +58,27 @@ TEST_F(export, stays_one_dma_buf_through_a_take)
 	ASSERT_EQ(0, hbuf_take(self->pool, handle, &buf));
 	ASSERT_EQ(0, hbuf_publish(self->pool, buf, 1, &handle));
 	EXPECT_EQ(first, inode_of(export_buf(self->pool, handle, 0)));
+}
+
+TEST_F(export, a_shortage_drops_a_message_only_once_its_dma_buf_has_gone)
+{
+	struct hbuf_chan *tx = open_chan(self->pool, "c", HBUF_SEND, BROADCAST(.history = 1)), *rx;
+	hbuf_handle handle = publish_pattern(self->pool, POOL_SIZE, 1);
+	int fd = export_buf(self->pool, handle, 0);
+	struct hbuf_msg msg = { .handle = handle };
+	void *buf;
+
+	ASSERT_EQ(0, hbuf_lookup(self->pool, handle, &msg.data, NULL));
+	ASSERT_EQ(1, hbuf_send_msgs(tx, &msg, 1, HBUF_NOWAIT));
+	alloc_buf(self->pool, POOL_SIZE);
+	EXPECT_EQ(-ENOSPC, hbuf_alloc(self->pool, POOL_SIZE, &buf));
+	rx = subscribe(self->pool, "c", NULL, 0, QUEUE(.replay = 1));
+	ASSERT_EQ(1, hbuf_recv(rx, &msg, HBUF_NOWAIT));
+	ASSERT_EQ(0, hbuf_put(self->pool, msg.handle));
+	close(fd);
+	EXPECT_EQ(0, hbuf_alloc(self->pool, POOL_SIZE, &buf));
+	hbuf_chan_close(rx);
+	hbuf_chan_close(tx);
 }
 
 /* The kernel tells the exporter of the last close only once the path has gone too. */
