@@ -74,7 +74,7 @@ debian_mirror()
 # The lists go in ./apt. The host's own lists, sources and hooks play no part.
 use_other_apt()
 {
-	local dir=$PWD/apt architecture=$1 mirror suite
+	local dir=$PWD/apt architecture=$1 mirror archive suite
 
 	shift
 	with_apt_lists debian_mirror || die "apt is not set up with a mirror of Debian"
@@ -83,7 +83,9 @@ use_other_apt()
 	mkdir -p "$dir"/{lists/partial,cache/archives/partial,none}
 	touch "$dir/status"
 	for suite; do
-		echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $suite main"
+		archive=$mirror
+		[[ $suite == *-security ]] && archive=${mirror%/}-security
+		echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $archive $suite main"
 	done >"$dir/sources.list"
 	cat >"$dir/apt.conf" <<-END
 		#clear APT::Update;
@@ -104,6 +106,14 @@ use_other_apt()
 	END
 	APT_OPTIONS=(-c "$dir/apt.conf")
 	quietly apt_get update --error-on=any || die "could not get the package lists of $*"
+}
+
+# Debian 12 has Linux 6.12 among its security updates, which a minimal system does not list.
+use_apt_with_linux_6_12()
+{
+	[[ $(debian_release) == bookworm ]] || return 0
+	with_apt_lists apt_cache show linux-source-6.12 2>/dev/null ||
+		use_other_apt amd64 bookworm{,-security}
 }
 
 # apt_closure PACKAGE... prints them, and all that they need.

@@ -26,7 +26,7 @@ download_kernel()
 		download_headers "$headers" && apt_get download "${headers/headers/image}"
 		return
 	done
-	echo "apt offers no Linux $1 for $2; on Debian 12, it needs the security updates."
+	echo "apt offers no Linux $1 for $2"
 	return 1
 }
 
@@ -97,6 +97,7 @@ fill_kernel()
 	"$TOOLS/build/need-packages" module
 	say "unpacking Debian's Linux ${kernel[*]} into $CACHE"
 	[[ $1 == 6.1 && $(debian_release) != bookworm ]] && use_other_apt amd64 bookworm
+	[[ $1 == 6.1 ]] || use_apt_with_linux_6_12
 	with_apt_lists download_kernel "${kernel[@]}" || die "could not download Linux $1"
 	unpack_kernel
 	rm -rf apt
