@@ -55,6 +55,12 @@ static inline struct file *get_file_active(struct file **file)
 #define HBUF_FLOCK(lock, member)	((lock)->fl_##member)
 #endif
 
+#ifdef HBUF_HAVE_RECEIVE_FD_USER
+#define hbuf_receive_fd(file, flags)	receive_fd(file, NULL, flags)
+#else
+#define hbuf_receive_fd(file, flags)	receive_fd(file, flags)
+#endif
+
 #ifndef HBUF_HAVE_VFS_MMAP
 #define vfs_mmap call_mmap
 #endif

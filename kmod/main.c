@@ -12,7 +12,7 @@ static int __init hbuf_init(void)
 	int ret;
 
 	hbuf_users_init();
-	ret = hbuf_shmem_init();
+	ret = hbuf_import_init() ?: hbuf_shmem_init();
 	if (ret)
 		return ret;
 	ret = hbuf_dma_init();

@@ -12,7 +12,7 @@
 #include "task.h"
 
 /* An operation or an ioctl that came after these may have an address in it: see to that first. */
-#define LAST_KNOWN_OP HBUF_OP_LANE_LEAVE
+#define LAST_KNOWN_OP HBUF_OP_REPLY
 #define LAST_KNOWN_IOCTL HBUF_IOC_LANES
 
 static int alloc_output(struct hbd_call *call, size_t size)
@@ -65,7 +65,8 @@ static void refresh_used(struct hbd_pollables *pollables, const struct hbuf_op *
 	for (const struct hbuf_op *op = ops; op < ops + count; op++) {
 		if (op->id != last &&
 		    (op->code == HBUF_OP_SEND || op->code == HBUF_OP_RECV ||
-		     op->code == HBUF_OP_NOTICES || op->code == HBUF_OP_LANE_REPORT)) {
+		     op->code == HBUF_OP_NOTICES || op->code == HBUF_OP_LANE_REPORT ||
+		     op->code == HBUF_OP_ANSWER || op->code == HBUF_OP_CANCEL)) {
 			hbd_pollable_refresh(pollables, op->id);
 			last = op->id;
 		}
@@ -279,6 +280,7 @@ static int run_on_client(const struct hbd_object *object, struct hbd_call *call)
 	case HBUF_IOC_WEAK_FD:
 		return new_fd(object, call);
 	case HBUF_IOC_EXPORT:
+	case HBUF_IOC_IMPORT:
 		return -EOPNOTSUPP;
 	}
 	if (cmd == HBUF_IOC_CACHE_OPEN && !hbd_can_fence_clients())

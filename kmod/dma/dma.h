@@ -15,4 +15,8 @@ struct hbuf_pin *hbuf_pin_for(struct hbuf_dma *dma, struct hbk_client *client, u
 			      enum dma_data_direction dir);
 int hbuf_export_fd(struct hbk_client *client, u64 handle, bool writable);
 
+int hbuf_import_init(void);
+int hbuf_import_fd(struct hbk_client *client, u64 offset, int fd, bool readers);
+int hbuf_imported_fd(struct hbk_client *client, u64 handle);
+
 #endif

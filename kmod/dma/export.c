@@ -323,14 +323,16 @@ int hbuf_export_fd(struct hbk_client *client, u64 handle, bool writable)
 	struct hbk_pin pin;
 	int ret;
 
-	if (!(client->pool->caps & HBUF_CAP_EXPORT))
-		return -EOPNOTSUPP;
 	ret = hbk_pin_uncounted(&pin, client, handle, writable);
 	if (ret)
-		return ret;
-	if (!PAGE_ALIGNED(pin.offset | pin.size)) {
+		return ret == -EMEDIUMTYPE ? hbuf_imported_fd(client, handle) : ret;
+	if (!(client->pool->caps & HBUF_CAP_EXPORT))
+		ret = -EOPNOTSUPP;
+	else if (!PAGE_ALIGNED(pin.offset | pin.size))
+		ret = -EDOM;
+	if (ret) {
 		hbk_unpin(&pin);
-		return -EDOM;
+		return ret;
 	}
 
 	dmabuf = hbuf_export_get(client, hbuf_export_kind(client, writable), &pin);

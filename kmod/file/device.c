@@ -275,6 +275,18 @@ static noinline int hbuf_export(struct hbk_client *client, void __user *arg)
 	       hbuf_export_fd(client, args.value, args.flags & HBUF_EXPORTF_WRITE);
 }
 
+static noinline int hbuf_import(struct hbk_client *client, void __user *arg)
+{
+	struct hbuf_ioc_import args;
+	int ret = hbk_copy_args(&args, sizeof(args), offsetofend(typeof(args), offset), arg);
+
+	if (ret)
+		return ret;
+	if ((args.flags & ~HBUF_IMPORTF_READERS) || args.reserved)
+		return -EINVAL;
+	return hbuf_import_fd(client, args.offset, args.fd, args.flags & HBUF_IMPORTF_READERS);
+}
+
 static long hbuf_ioctl(struct file *file, unsigned int cmd, unsigned long address)
 {
 	struct hbk_client *client = hbuf_file_client(file);
@@ -297,6 +309,8 @@ static long hbuf_ioctl(struct file *file, unsigned int cmd, unsigned long addres
 		return hbuf_new_fd(file->private_data, cmd, arg);
 	case HBUF_IOC_EXPORT:
 		return hbuf_export(client, arg);
+	case HBUF_IOC_IMPORT:
+		return hbuf_import(client, arg);
 	default:
 		return hbk_ioctl(client, cmd, arg);
 	}

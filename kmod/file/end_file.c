@@ -63,7 +63,7 @@ static __poll_t hbuf_end_poll(struct file *file, poll_table *table)
 	if (outcome == -EAGAIN)
 		return 0;
 
-	events = direction == HBUF_END_RECV ? EPOLLIN | EPOLLRDNORM : EPOLLOUT | EPOLLWRNORM;
+	events = direction == HBUF_END_SEND ? EPOLLOUT | EPOLLWRNORM : EPOLLIN | EPOLLRDNORM;
 	if (outcome == HBK_READY)
 		return events;
 	return events | (outcome ? EPOLLERR : EPOLLHUP);

@@ -56,10 +56,12 @@ void hbuf_show_end(struct seq_file *m, struct hbk_client *client, const struct h
 
 	hbuf_show_ids(m, client);
 	if (ret < 0) {
-		seq_printf(m, "hbuf-end:\t%s\n", ret == -EIDRM ? "removed" : "closed");
+		seq_printf(m, "hbuf-end:\t%s\n",
+			   ret == -EIDRM ? "removed" : ret == -EBADF ? "closed" : "refused");
 		return;
 	}
-	seq_printf(m, "hbuf-end:\t%s\n", ret == HBUF_END_RECV ? "recv" : "send");
+	seq_printf(m, "hbuf-end:\t%s\n",
+		   ret == HBUF_END_RECV ? "recv" : ret == HBUF_END_SEND ? "send" : "call");
 	hbuf_show_number(m, "channel", channel.id);
 	hbuf_show_name(m, "channel-name", channel.name);
 	hbuf_show_number(m, "sent", channel.sent);

@@ -197,7 +197,8 @@ static struct hbk_client *hbuf_create_pool(const struct hbuf_ioc_attach *args)
 	if (IS_ERR(memory))
 		return ERR_CAST(memory);
 	return hbk_pool_create(&args->config, memory,
-			       caps | HBUF_CAP_SHARED | HBUF_CAP_POLL | HBUF_CAP_URING);
+			       caps | HBUF_CAP_SHARED | HBUF_CAP_POLL | HBUF_CAP_URING |
+			       HBUF_CAP_IMPORT);
 }
 
 /* Returns the new pool's first client, or NULL if the key has a pool already. */

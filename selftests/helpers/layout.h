@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * For the tests that pin an ABI. Their figures are written out, and must never change: a
- * program built against an older header depends on each. New ones are only ever added.
+ * program built against an older header depends on each. New ones are only ever added,
+ * at the end of a struct that may grow or in place of what it reserved.
  */
 #ifndef SELFTESTS_LAYOUT_H
 #define SELFTESTS_LAYOUT_H

@@ -2,6 +2,7 @@
 /* Private buffers. */
 #include <string.h>
 
+#include "alloc/attach.h"
 #include "alloc/cache.h"
 #include "alloc/depot.h"
 #include "alloc/marks.h"
@@ -169,7 +170,7 @@ static int free_entered(struct hbuf_pool *pool, void *buf)
 
 	if (mark < 0)
 		return mark;
-	cache = mark & HBL_MARK_PINNED ? NULL : hbl_cache_get(pool, hbl_mark_type(mark));
+	cache = mark & HBL_MARK_UNCACHED ? NULL : hbl_cache_get(pool, hbl_mark_type(mark));
 	nr = cache ? hbl_cache_stack(cache, hbl_marked_size(pool, buf, mark)) : HBL_NO_STACK;
 	if (nr == HBL_NO_STACK)
 		return hbl_run_one(pool, &op, HBUF_NOWAIT);
@@ -247,12 +248,17 @@ int hbuf_realloc(struct hbuf_pool *pool, size_t size, void **buf)
 	/* A small buffer's neighbours are in its own block, and never give way. */
 	params.type = hbl_mark_type(mark);
 	if (old_size > HBUF_MAX_SMALL_SIZE && !hbl_run_one(pool, &op, HBUF_NOWAIT)) {
-		hbl_adopt(pool, op.offset, op.len, params.type, mark & HBL_MARK_PINNED);
+		hbl_adopt(pool, op.offset, op.len, params.type, mark & HBL_MARK_UNCACHED);
 		return 0;
 	}
 
 	ret = hbuf_alloc_with(pool, size, &moved, &params);
 	if (moved && !ret) {
+		ret = mark & HBL_MARK_UNCACHED ? hbl_copy_attachments(pool, 0, *buf, moved) : 0;
+		if (ret) {
+			hbuf_free(pool, moved);
+			return ret;
+		}
 		memcpy(moved, *buf, old_size);
 		hbuf_free(pool, *buf);
 		*buf = moved;
@@ -262,6 +268,6 @@ int hbuf_realloc(struct hbuf_pool *pool, size_t size, void **buf)
 	/* That failure emptied the caches, which may have held the space after the buffer. */
 	if (old_size <= HBUF_MAX_SMALL_SIZE || hbl_run_one(pool, &op, HBUF_NOWAIT))
 		return ret;
-	hbl_adopt(pool, op.offset, op.len, params.type, mark & HBL_MARK_PINNED);
+	hbl_adopt(pool, op.offset, op.len, params.type, mark & HBL_MARK_UNCACHED);
 	return 0;
 }

@@ -17,8 +17,8 @@
 #define HBL_MARK_SIZED 0xffU
 #define HBL_MARK_KIND 0xffU
 #define HBL_MARK_TYPE_SHIFT 8
-/* A device has a pin on it, so only the kernel can say when it may be reused. */
-#define HBL_MARK_PINNED 0x1000U
+/* It has a device's pin, or attachments, so only the kernel can free it. */
+#define HBL_MARK_UNCACHED 0x1000U
 /* Freed, published or sent. */
 #define HBL_MARK_GONE 0x2000U
 /* 14 bits of a size in units, which must never pass for the start of a buffer. */
@@ -77,7 +77,7 @@ bool hbl_marks_cover_or_free(struct hbuf_pool *pool, uint64_t offset);
 static inline void *hbl_adopt(struct hbuf_pool *pool, uint64_t offset, uint32_t size,
 			      unsigned int type, bool pinned)
 {
-	uint16_t mark = type << HBL_MARK_TYPE_SHIFT | (pinned ? HBL_MARK_PINNED : 0);
+	uint16_t mark = type << HBL_MARK_TYPE_SHIFT | (pinned ? HBL_MARK_UNCACHED : 0);
 	uint16_t *at = hbl_mark_at(pool, offset >> HBUF_GRAIN_SHIFT);
 
 	if (unlikely(!hbl_has_mark(pool, offset >> HBUF_GRAIN_SHIFT)) &&

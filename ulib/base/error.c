@@ -1,8 +1,11 @@
 // SPDX-License-Identifier: MIT
 /* What each errno means when it comes from hbuf. */
 #include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
 #include <string.h>
 
+#include "base/error.h"
 #include "hbuf.h"
 
 static const char *const sentences[] = {
@@ -74,8 +77,22 @@ static const char *const sentences[] = {
 		"that has it.",
 	[EDOM] =
 		"The buffer shares a page with another: allocate a whole number of pages to export.",
-	[EMEDIUMTYPE] = "The memory must be a memfd with F_SEAL_SHRINK and no write seal: create "
-			"it with MFD_ALLOW_SEALING, and seal it.",
+	[EMEDIUMTYPE] =
+		"It is of the wrong kind: give a pool a memfd with F_SEAL_SHRINK and no write seal, "
+		"import only a dma-buf or a sync_file, and reach an import through hbuf_export().",
+	[EPROTOTYPE] = "The channel carries another type than this end expects: rebuild one side, "
+		       "or unlink the channel to change its type.",
+	[EOWNERDEAD] = "The receiver died before it replied: call again if that is safe, or give "
+		       "the channel HBUF_CHAN_REDELIVER and a second receiver.",
+	[ENOMSG] = "The request was released or dropped with no reply: check that the receiver "
+		   "answers with hbuf_reply().",
+	[EDESTADDRREQ] = "No one awaits a reply to that message: it came from a sender, or was "
+			 "answered or released already, so release it if you still hold it.",
+	[EBADMSG] =
+		"The message is not a frame, or does not fit its buffers: check the sender, and "
+		"the frame's size, strides and offsets.",
+	[EPROTONOSUPPORT] = "The frame is of a later version than this library reads: use a newer "
+			    "library.",
 	[EBUSY] = "It is still in use: wait until the other references or users have gone.",
 	[EAGAIN] = "The call would have to wait: try again later, or give it a deadline.",
 	[ETIMEDOUT] = "The deadline passed: check that the other side is running, and that the "
@@ -106,4 +123,27 @@ const char *hbuf_strerror(int err)
 	if (nr < sizeof(sentences) / sizeof(*sentences) && sentences[nr])
 		return sentences[nr];
 	return strerrordesc_np(nr) ?: "Unknown error.";
+}
+
+/* Small, as the loader has little room for the threads' data of a library that comes late. */
+static __thread struct {
+	int err;
+	char sentence[252];
+} last_failure;
+
+int hbl_fail(int err, const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(last_failure.sentence, sizeof(last_failure.sentence), format, args);
+	va_end(args);
+	last_failure.err = err;
+	return err;
+}
+
+const char *hbuf_error_detail(int err)
+{
+	return err && (err < 0 ? err : -err) == last_failure.err ? last_failure.sentence :
+								   hbuf_strerror(err);
 }

@@ -2,6 +2,7 @@
 /* Copying from, to and between published buffers. */
 #include <string.h>
 
+#include "alloc/attach.h"
 #include "attr/attr.h"
 #include "client/run.h"
 
@@ -65,10 +66,22 @@ static int publish_copy(struct hbuf_pool *pool, const struct hbuf_op *source, hb
 	if (ret)
 		return ret;
 	memcpy(buf, pool->base + source->offset, source->len);
-	ret = hbuf_publish(pool, buf, source->len, copy);
+	ret = hbl_copy_attachments(pool, source->handle, NULL, buf);
+	ret = ret ?: hbuf_publish(pool, buf, source->len, copy);
 	if (ret)
 		hbuf_free(pool, buf);
 	return ret;
+}
+
+static int refuse_import(struct hbuf_pool *pool, const struct hbuf_op *source)
+{
+	struct hbuf_buffer_info info = {};
+	int ret;
+
+	if (source->len || !(pool->info.caps & HBUF_CAP_IMPORT))
+		return 0;
+	ret = hbuf_describe(pool, source->handle, &info);
+	return !ret && info.kind != HBUF_BUFFER_POOL ? -EMEDIUMTYPE : ret;
 }
 
 static int dup_buffer(struct hbuf_pool *pool, hbuf_handle handle, hbuf_handle *copy)
@@ -79,7 +92,7 @@ static int dup_buffer(struct hbuf_pool *pool, hbuf_handle handle, hbuf_handle *c
 
 	if (ret)
 		return ret;
-	ret = hbl_attrs_can_copy(pool, 0, handle);
+	ret = refuse_import(pool, &source) ?: hbl_attrs_can_copy(pool, 0, handle);
 	ret = ret ?: publish_copy(pool, &source, &fresh);
 	ret = ret ?: hbl_attrs_copy(pool, 0, handle, fresh);
 	if (!ret)

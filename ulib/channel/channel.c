@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "attr/event.h"
+#include "base/error.h"
 #include "channel/channel.h"
 
 /* The caller holds hbl_lock, under which a pool that has a size has its client. */
@@ -28,17 +29,34 @@ static void chan_disconnect(struct hbl_child *child, bool forked)
 	hbl_fd_close(&chan->fd);
 }
 
+static int type_mismatch(const char *type, const char *expected)
+{
+	return hbl_fail(-EPROTOTYPE, "The channel carries '%.63s', but this end expects '%.63s'.",
+			type, expected);
+}
+
+/* For an end on which a call has failed with -EPROTOTYPE, which this returns. */
+int hbl_explain_type(struct hbuf_pool *pool, uint32_t end)
+{
+	struct hbuf_ioc_end_stat stat = { .size = sizeof(stat), .id = end };
+
+	return hbl_call(pool, HBUF_IOC_END_STAT, &stat) ?: type_mismatch(stat.type, stat.expected);
+}
+
 static int open_end(struct hbuf_chan **out, struct hbuf_pool *pool, const char *name,
-		    unsigned int flags, struct hbuf_ioc_end_open *args)
+		    const char *type, unsigned int flags, struct hbuf_ioc_end_open *args)
 {
 	int ret = hbl_copy_name(args->name, name);
 	struct hbuf_chan *chan;
 
+	if (!ret && type)
+		ret = hbl_copy_name(args->type, type);
 	if (ret)
 		return ret;
 	args->size = sizeof(*args);
 	args->flags |= (flags & HBUF_SEND ? HBUF_END_SEND : 0) |
 		       (flags & HBUF_RECV ? HBUF_END_RECV : 0) |
+		       (flags & HBUF_CALL ? HBUF_END_CALL : 0) |
 		       (flags & HBUF_STAY ? HBUF_END_STAY : 0) |
 		       (flags & HBUF_CRASHES ? HBUF_END_CRASHES : 0);
 	if (!pool->lanes.op_flag)
@@ -50,7 +68,7 @@ static int open_end(struct hbuf_chan **out, struct hbuf_pool *pool, const char *
 	ret = hbl_call(pool, HBUF_IOC_END_OPEN, args);
 	if (ret < 0) {
 		free(chan);
-		return ret;
+		return ret == -EPROTOTYPE ? type_mismatch(args->type, type) : ret;
 	}
 	*chan = (struct hbuf_chan){
 		.child.disconnect = chan_disconnect,
@@ -75,13 +93,13 @@ static int open_end(struct hbuf_chan **out, struct hbuf_pool *pool, const char *
 	return 0;
 }
 
-int hbuf_chan_open(struct hbuf_chan **chan, struct hbuf_pool *pool, const char *name,
-		   unsigned int flags, const struct hbuf_chan_params *params)
+static int open_shared(struct hbuf_chan **chan, struct hbuf_pool *pool, const char *name,
+		       const char *type, unsigned int flags, const struct hbuf_chan_params *params)
 {
 	static const struct hbuf_chan_config only_fast = { .flags = HBUF_CHANF_FAST };
 	struct hbuf_ioc_end_open args = {};
 
-	if ((flags & ~(HBUF_SEND | HBUF_RECV | HBUF_STAY | HBUF_CRASHES)) ||
+	if ((flags & ~(HBUF_SEND | HBUF_RECV | HBUF_CALL | HBUF_STAY | HBUF_CRASHES)) ||
 	    (params && (params->spare || !hbl_reserved_ok(params))))
 		return -EINVAL;
 	if (params) {
@@ -97,11 +115,18 @@ int hbuf_chan_open(struct hbuf_chan **chan, struct hbuf_pool *pool, const char *
 		if (memcmp(&args.config, &only_fast, sizeof(only_fast)) != 0)
 			args.flags = HBUF_END_CONFIG;
 	}
-	return HBL_ENTERED(pool, open_end(chan, pool, name, flags, &args));
+	return HBL_ENTERED(pool, open_end(chan, pool, name, type, flags, &args));
 }
 
-int hbuf_subscribe(struct hbuf_chan **chan, struct hbuf_pool *pool, const char *name,
-		   const char *queue, unsigned int flags, const struct hbuf_queue_params *params)
+int hbuf_chan_open(struct hbuf_chan **chan, struct hbuf_pool *pool, const char *name,
+		   unsigned int flags, const struct hbuf_chan_params *params)
+{
+	return open_shared(chan, pool, name, NULL, flags, params);
+}
+
+static int subscribe(struct hbuf_chan **chan, struct hbuf_pool *pool, const char *name,
+		     const char *type, const char *queue, unsigned int flags,
+		     const struct hbuf_queue_params *params)
 {
 	struct hbuf_ioc_end_open args = { .flags = HBUF_END_SUBSCRIBE };
 	int ret = queue ? hbl_copy_name(args.queue, queue) : 0;
@@ -118,7 +143,13 @@ int hbuf_subscribe(struct hbuf_chan **chan, struct hbuf_pool *pool, const char *
 			.replay = params->replay,
 		};
 	}
-	return ret ?: HBL_ENTERED(pool, open_end(chan, pool, name, flags | HBUF_RECV, &args));
+	return ret ?: HBL_ENTERED(pool, open_end(chan, pool, name, type, flags | HBUF_RECV, &args));
+}
+
+int hbuf_subscribe(struct hbuf_chan **chan, struct hbuf_pool *pool, const char *name,
+		   const char *queue, unsigned int flags, const struct hbuf_queue_params *params)
+{
+	return subscribe(chan, pool, name, NULL, queue, flags, params);
 }
 
 static int open_with(struct hbuf_chan **chan, struct hbuf_pool *pool, const char *name,
@@ -131,10 +162,10 @@ static int open_with(struct hbuf_chan **chan, struct hbuf_pool *pool, const char
 		return -EINVAL;
 	flags |= (params->stay ? HBUF_STAY : 0) | (params->crashes ? HBUF_CRASHES : 0);
 	if (!params->subscribe && !params->queue_name && !params->queue)
-		return hbuf_chan_open(chan, pool, name, flags, params->channel);
+		return open_shared(chan, pool, name, params->type, flags, params->channel);
 	if (params->channel)
 		return -EINVAL;
-	return hbuf_subscribe(chan, pool, name, params->queue_name, flags, params->queue);
+	return subscribe(chan, pool, name, params->type, params->queue_name, flags, params->queue);
 }
 
 int hbuf_sender_open(struct hbuf_chan **chan, struct hbuf_pool *pool, const char *name,
@@ -147,6 +178,12 @@ int hbuf_receiver_open(struct hbuf_chan **chan, struct hbuf_pool *pool, const ch
 		       const struct hbuf_end_params *params)
 {
 	return open_with(chan, pool, name, HBUF_RECV, params);
+}
+
+int hbuf_caller_open(struct hbuf_chan **chan, struct hbuf_pool *pool, const char *name,
+		     const struct hbuf_end_params *params)
+{
+	return open_with(chan, pool, name, HBUF_CALL, params);
 }
 
 int hbuf_chan_unlink(struct hbuf_pool *pool, const char *name, const char *queue)
@@ -242,5 +279,6 @@ int hbuf_chan_stat(struct hbuf_chan *chan, struct hbuf_chan_stats *stats)
 		.senders = stat.senders,
 		.receivers = stat.receivers,
 	};
+	memcpy(stats->type, stat.type, sizeof(stats->type));
 	return 0;
 }

@@ -3,6 +3,7 @@
 #ifndef HBL_CHANNEL_H
 #define HBL_CHANNEL_H
 
+#include "alloc/marks.h"
 #include "client/message.h"
 #include "lane/lane.h"
 
@@ -72,6 +73,28 @@ static inline struct hbuf_op hbl_recv_op(uint32_t end, struct hbuf_msg *msgs, un
 	};
 }
 
+/*
+ * Makes the operation that sends @msg. Returns the mark of the private buffer
+ * that it has claimed, 0 for a published buffer, or an error.
+ */
+static always_inline int hbl_message_op(struct hbuf_pool *pool, uint32_t id,
+					const struct hbuf_msg *msg, uint16_t flags,
+					struct hbuf_op *op)
+{
+	if (unlikely((msg->flags & ~(HBUF_MSG_KEEP | HBUF_MSG_LEND)) || !hbl_msg_reserved_ok(msg)))
+		return -EINVAL;
+	*op = (struct hbuf_op){
+		.code = HBUF_OP_SEND,
+		.flags = msg->flags | flags,
+		.id = id,
+		.handle = msg->handle,
+		.offset = hbl_offset(pool, msg->data),
+		.len = msg->len,
+		.value = msg->tag,
+	};
+	return msg->handle ? 0 : hbl_claim(pool, msg->data, msg->len);
+}
+
 /* Longer batches borrow their operations from the heap. */
 #define HBL_STACK_OPS 65
 
@@ -80,6 +103,7 @@ static inline int hbl_check_count(unsigned int count)
 	return !count ? -EINVAL : count > HBUF_BATCH_MAX ? -EMLINK : 0;
 }
 
+int hbl_explain_type(struct hbuf_pool *pool, uint32_t end);
 void hbl_chan_unref(struct hbuf_chan *chan);
 int hbl_send_op(struct hbuf_chan *chan, const struct hbuf_msg *msg, struct hbuf_op *op);
 int hbl_received(const struct hbuf_pool *pool, struct hbuf_msg *msgs, int count);

@@ -44,6 +44,8 @@ static inline int finish_recv(const struct hbl_end *end, struct hbuf_msg *msgs, 
 {
 	int ret = hbl_received(end->pool, msgs, op->result);
 
+	if (unlikely(ret == -EPROTOTYPE))
+		return hbl_explain_type(end->pool, end->id);
 	return unlikely(op->index) && ret < count ? recv_rest(*end, msgs, ret, count) : ret;
 }
 
@@ -179,10 +181,9 @@ static always_inline int recv_next_in_kernel(const struct hbl_end *end, struct h
 			return release_failed(&msgs[i], ops[good].result);
 		msgs[i].handle = 0;
 	}
-	if (likely(good > puts))
-		return finish_recv(end, msgs, count, &ops[puts]);
-	return ops[good].result == -EINPROGRESS ? recv_referred(*end, msgs, count, deadline) :
-						  ops[good].result;
+	if (unlikely(ops[puts].result == -EINPROGRESS))
+		return recv_referred(*end, msgs, count, deadline);
+	return likely(good >= puts) ? finish_recv(end, msgs, count, &ops[puts]) : ops[good].result;
 }
 
 /* Delete callbacks must not wait behind the receive, so each release goes on its own. */

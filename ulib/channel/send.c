@@ -7,32 +7,12 @@
 #include "channel/channel.h"
 #include "lane/send.h"
 
-static always_inline int send_op(struct hbuf_pool *pool, uint32_t id, const struct hbuf_msg *msg,
-				 uint16_t flags, struct hbuf_op *op)
-{
-	if (unlikely((msg->flags & ~(HBUF_MSG_KEEP | HBUF_MSG_LEND)) || !hbl_msg_reserved_ok(msg)))
-		return -EINVAL;
-	*op = (struct hbuf_op){
-		.code = HBUF_OP_SEND,
-		.flags = msg->flags | flags,
-		.id = id,
-		.handle = msg->handle,
-		.offset = hbl_offset(pool, msg->data),
-		.len = msg->len,
-		.value = msg->tag,
-	};
-	return msg->handle ? 0 : hbl_claim(pool, msg->data, msg->len);
-}
-
-/*
- * Makes the operation that sends @msg. Returns the mark of the private buffer
- * that it has claimed, 0 for a published buffer, or an error.
- */
+/* As hbl_message_op(), for an end that has not been checked. */
 int hbl_send_op(struct hbuf_chan *chan, const struct hbuf_msg *msg, struct hbuf_op *op)
 {
 	uint32_t id = hbl_end_id(chan);
 
-	return id && chan->sends ? send_op(chan->child.pool, id, msg, 0, op) : -EBADF;
+	return id && chan->sends ? hbl_message_op(chan->child.pool, id, msg, 0, op) : -EBADF;
 }
 
 /*
@@ -75,7 +55,7 @@ static always_inline unsigned int send_in_kernel(const struct hbl_end *end, stru
 	bool refill;
 
 	for (ready = 0; ready < count; ready++) {
-		int mark = send_op(pool, end->id, &msgs[ready], flags, &ops[ready]);
+		int mark = hbl_message_op(pool, end->id, &msgs[ready], flags, &ops[ready]);
 
 		if (unlikely(mark < 0)) {
 			*error = mark;

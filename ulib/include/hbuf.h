@@ -33,6 +33,7 @@
  * - A call that runs a delete callback, such as hbuf_put() or hbuf_attr_set(), has
  *   taken effect when it returns that callback's error.
  * - hbuf_recv_next() releases the old messages first, even if it then receives none.
+ * - hbuf_call() gives up its request, even if it could not send it.
  * - In a batch, the operations that succeeded are not undone.
  * - hbuf_file_write() may have written some bytes, hbuf_file_read() may have changed
  *   its buffer, and hbuf_file_close() has closed the file.
@@ -63,6 +64,9 @@ extern "C" {
 #include "hbuf/alloc.h"
 #include "hbuf/handle.h"
 #include "hbuf/channel.h"
+#include "hbuf/call.h"
+#include "hbuf/attach.h"
+#include "hbuf/frame.h"
 #include "hbuf/table.h"
 #include "hbuf/attr.h"
 #include "hbuf/event.h"

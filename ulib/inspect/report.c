@@ -36,6 +36,8 @@ static void read_pool(struct hbuf_report *report, const struct hbuf_pool_record 
 	report->pins = record->pins;
 	report->pinned = record->pinned;
 	report->flags = record->flags;
+	report->imports = record->imports;
+	report->imported = record->imported;
 	hbl_params_from_config(&report->params, &record->config);
 
 	uint64_t best = MIN(record->committed - record->allocated, record->config.segment_size);
@@ -63,6 +65,7 @@ static bool read_client(struct hbuf_report *report, const struct hbuf_client_rec
 	client->holds = record->holds;
 	client->pid = record->pid;
 	client->uid = record->uid;
+	client->wanted = record->wanted;
 	memcpy(client->comm, record->comm, sizeof(client->comm));
 
 	report->used -= cached;
@@ -80,7 +83,11 @@ static bool read_end(struct hbuf_client_report *client, const struct hbuf_end_re
 	end->channel = record->channel;
 	end->queue = record->queue;
 	end->held = record->held;
-	end->flags = (record->flags & HBUF_END_SEND ? HBUF_SEND : HBUF_RECV) |
+	end->waiting = record->waiting;
+	end->calls = record->calls;
+	end->flags = (record->flags & HBUF_END_SEND ? HBUF_SEND : 0) |
+		     (record->flags & HBUF_END_RECV ? HBUF_RECV : 0) |
+		     (record->flags & HBUF_END_CALL ? HBUF_CALL : 0) |
 		     (record->flags & HBUF_END_STAY ? HBUF_STAY : 0) |
 		     (record->flags & HBUF_END_CRASHES ? HBUF_CRASHES : 0);
 	return true;
@@ -107,7 +114,11 @@ static bool read_channel(struct hbuf_report *report, const struct hbuf_channel_r
 		.history = record->config.history,
 	};
 	memcpy(channel->name, record->name, sizeof(channel->name));
-	return true;
+	channel->rate = record->recent_ms ? 1000.0 * (double)record->recent / record->recent_ms : 0;
+	channel->callers = record->callers;
+	if (record->type[0])
+		channel->type = strndup(record->type, sizeof(record->type));
+	return channel->type || !record->type[0];
 }
 
 static bool read_queue(struct hbuf_chan_report *channel, const struct hbuf_queue_record *record)
@@ -127,6 +138,7 @@ static bool read_queue(struct hbuf_chan_report *channel, const struct hbuf_queue
 	queue->flags = record->flags;
 	queue->depth = record->depth;
 	queue->receivers = record->receivers;
+	queue->oldest_ms = record->oldest_ms;
 	memcpy(queue->name, record->name, sizeof(queue->name));
 	return true;
 }
@@ -145,29 +157,60 @@ static bool read_table(struct hbuf_report *report, const struct hbuf_table_recor
 	return true;
 }
 
-/* Returns false if there is no memory. */
-static bool read_record(struct hbuf_report *report, const void *record)
+static bool read_pin(struct hbuf_report *report, const struct hbuf_pin_record *record)
 {
-	switch (((const struct hbuf_record *)record)->type) {
+	struct hbuf_pin_report *pin = APPEND(report->pin_reports, report->nr_pin_reports);
+
+	if (!pin)
+		return false;
+	pin->client = record->client;
+	pin->handle = record->handle;
+	pin->offset = record->offset;
+	pin->bytes = record->bytes;
+	pin->pid = record->pid;
+	pin->uid = record->uid;
+	memcpy(pin->comm, record->comm, sizeof(pin->comm));
+	return true;
+}
+
+/* Returns false if there is no memory. */
+static bool read_record(struct hbuf_report *report, const struct hbuf_record *head)
+{
+	union {
+		struct hbuf_pool_record pool;
+		struct hbuf_client_record client;
+		struct hbuf_end_record end;
+		struct hbuf_channel_record channel;
+		struct hbuf_queue_record queue;
+		struct hbuf_table_record table;
+		struct hbuf_pin_record pin;
+	} record;
+
+	/* An older module's records are shorter. */
+	memset(&record, 0, sizeof(record));
+	memcpy(&record, head, MIN(head->size, sizeof(record)));
+	switch (head->type) {
 	case HBUF_RECORD_POOL:
-		read_pool(report, record);
+		read_pool(report, &record.pool);
 		return true;
 	case HBUF_RECORD_PATH:
 		free(report->path);
-		report->path = strdup(((const struct hbuf_path_record *)record)->path);
+		report->path = strdup(((const struct hbuf_path_record *)head)->path);
 		return report->path;
 	case HBUF_RECORD_CLIENT:
-		return read_client(report, record);
+		return read_client(report, &record.client);
 	case HBUF_RECORD_END:
 		return !report->nr_clients ||
-		       read_end(&report->clients[report->nr_clients - 1], record);
+		       read_end(&report->clients[report->nr_clients - 1], &record.end);
 	case HBUF_RECORD_CHANNEL:
-		return read_channel(report, record);
+		return read_channel(report, &record.channel);
 	case HBUF_RECORD_QUEUE:
 		return !report->nr_channels ||
-		       read_queue(&report->channels[report->nr_channels - 1], record);
+		       read_queue(&report->channels[report->nr_channels - 1], &record.queue);
 	case HBUF_RECORD_TABLE:
-		return read_table(report, record);
+		return read_table(report, &record.table);
+	case HBUF_RECORD_PIN:
+		return read_pin(report, &record.pin);
 	default:
 		return true;
 	}
@@ -227,8 +270,11 @@ void hbuf_report_free(struct hbuf_report *report)
 
 		for (size_t i = 0; i < report->nr_clients; i++)
 			free(report->clients[i].ends);
-		for (size_t i = 0; i < report->nr_channels; i++)
+		for (size_t i = 0; i < report->nr_channels; i++) {
 			free(report->channels[i].queues);
+			free(report->channels[i].type);
+		}
+		free(report->pin_reports);
 		free(report->clients);
 		free(report->channels);
 		free(report->tables);

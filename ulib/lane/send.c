@@ -76,13 +76,6 @@ static noinline void bind(struct hbl_lane *lane, uint32_t grain, uint16_t mark)
 		memset(cache->refill_count, 0, sizeof(cache->refill_count));
 }
 
-/* A buffer that a device has pinned must not go back to a cache, nor one that has grown. */
-static bool can_recycle(const struct hbl_lane *lane, uint32_t slot, const void *buf, uint16_t mark)
-{
-	return !(mark & HBL_MARK_PINNED) &&
-	       hbl_marked_size(lane->pool, buf, mark) == lane->control->slots[slot].size;
-}
-
 /* The slot of a buffer that has been claimed, or HBL_AVOID_LANE. */
 static int find_slot(struct hbl_lane *lane, const void *buf, uint16_t mark)
 {
@@ -90,10 +83,13 @@ static int find_slot(struct hbl_lane *lane, const void *buf, uint16_t mark)
 	struct hbl_binding *binding;
 	int slot;
 
+	/* A lane's buffers go back to a cache, with the size that they were bound with. */
+	if (mark & HBL_MARK_UNCACHED)
+		return HBL_AVOID_LANE;
 	if (!*hbl_binding_place(lane->bindings, grain))
 		bind(lane, grain, mark);
 	slot = *hbl_binding_place(lane->bindings, grain) - 1;
-	if (slot < 0 || !can_recycle(lane, slot, buf, mark))
+	if (slot < 0 || hbl_marked_size(lane->pool, buf, mark) != lane->control->slots[slot].size)
 		return HBL_AVOID_LANE;
 	binding = &lane->bindings->slots[slot];
 	binding->mark = mark;

@@ -49,9 +49,13 @@
  * EINPROGRESS	with HBUF_OPF_LANE: the channel's lane is to be used instead
  * ENXIO	no provider has that name
  * EDOM		the buffer shares a page with another
- * EMEDIUMTYPE	the memory is not a memfd sealed against shrinking and open to writes
+ * EMEDIUMTYPE	a file, or an imported buffer, is of a kind that the call does not take
  * EPIPE	the receivers have all gone
  * ECONNRESET	the stream has ended, and one of its senders crashed
+ * EPROTOTYPE	the channel has another type than the end expects
+ * EOWNERDEAD	the receiver of a call's request died before it replied
+ * ENOMSG	a call's request was released or dropped with no reply
+ * EDESTADDRREQ	the message is not a request that this client has yet to reply to
  */
 #ifndef _UAPI_LINUX_HBUF_H
 #define _UAPI_LINUX_HBUF_H
@@ -74,6 +78,9 @@
 #define HBUF_MAX_TABLES		1024	/* of a pool */
 #define HBUF_MAX_KEYVALS	1024	/* of a pool, and so attributes of a handle */
 #define HBUF_MAX_ENDS		4096	/* of a client */
+#define HBUF_MAX_CALLS		4096	/* of an end */
+#define HBUF_MAX_IMPORTS	4096	/* of a pool */
+#define HBUF_MAX_ATTACHMENTS	1024	/* of a buffer, with their own, to any depth */
 #define HBUF_MAX_HOLDS		1024	/* of a client */
 #define HBUF_MAX_DEPTH		(1U << 20)
 #define HBUF_MAX_QUEUES		256	/* subscribers' queues of a channel */
@@ -234,6 +241,16 @@ struct hbuf_notice {
 	__aligned_u64 reserved;
 };
 
+/* What a handle names. */
+enum hbuf_content {
+	HBUF_CONTENT_POOL,
+	HBUF_CONTENT_DMABUF,
+	HBUF_CONTENT_FENCE,	/* a sync_file */
+};
+
+/* A call's number, from the seq of its request. It is never 0. */
+#define HBUF_CALL_NUMBER(seq)	((__u32)(seq) & 0x7fffffff)
+
 /**
  * enum hbuf_op_code - the operations of a batch, with their inputs -> outputs
  * @HBUF_OP_NOP: nothing
@@ -276,6 +293,20 @@ struct hbuf_notice {
  *	handle -> result (1 if the lane has ended, and the end was counted as holding that).
  *	With HBUF_OPF_NOTIFY, the end's pollers are also woken once it has a message, or room.
  * @HBUF_OP_LANE_LEAVE: id (end). Ends the lane, if it still runs.
+ * @HBUF_OP_ATTACH: offset (of a private buffer), handle -> result (its place, from 0). The
+ *	buffer has a reference to handle until it is freed or taken, and must not be cached.
+ *	HBUF_OPF_LEND also lends the client's own reference.
+ * @HBUF_OP_DESCRIBE: handle (or 0, and the offset of a private buffer), index (0, or an
+ *	attachment's place plus one) -> of that: handle, offset, len (for a dma-buf, its
+ *	size), value (&enum hbuf_content), result (how many attachments it has)
+ * @HBUF_OP_CALL: as SEND, on a calling end -> handle, result (the call's number). The
+ *	request goes to the shared queue alone, and does not wait for room.
+ * @HBUF_OP_ANSWER: id (end), index (a call's number, or 0 for any) -> index (the call that
+ *	has ended, even in failure, or 0), and the reply's handle, offset, len and value (tag).
+ *	Waits for it, and takes a reference.
+ * @HBUF_OP_CANCEL: id (end), index (a call's number)
+ * @HBUF_OP_REPLY: as SEND, on a receiving end, with index (the call's number). Also releases
+ *	the request, unless that is the very buffer that it sends.
  */
 enum hbuf_op_code {
 	HBUF_OP_NOP,
@@ -306,6 +337,12 @@ enum hbuf_op_code {
 	HBUF_OP_LANE_BIND,
 	HBUF_OP_LANE_REPORT,
 	HBUF_OP_LANE_LEAVE,
+	HBUF_OP_ATTACH,
+	HBUF_OP_DESCRIBE,
+	HBUF_OP_CALL,
+	HBUF_OP_ANSWER,
+	HBUF_OP_CANCEL,
+	HBUF_OP_REPLY,
 };
 
 #define HBUF_OPF_KEEP		(1 << 0) /* SEND: the sender keeps a reference */
@@ -520,6 +557,7 @@ struct hbuf_ioc_object {
 #define HBUF_CAP_CONTIG		(1ULL << 8) /* each segment is physically contiguous */
 #define HBUF_CAP_NODE		(1ULL << 9) /* the provider takes HBUF_MEMF_NODE */
 #define HBUF_CAP_DMA32		(1ULL << 10) /* the provider takes HBUF_MEMF_DMA32 */
+#define HBUF_CAP_IMPORT		(1ULL << 11) /* dma-bufs and sync_files can be imported */
 
 #define HBUF_INFO_RDONLY	(1U << 0)
 
@@ -638,6 +676,7 @@ struct hbuf_queue_config {
 #define HBUF_END_CRASHES	(1U << 4) /* RECV: ECONNRESET if a sender crashed */
 #define HBUF_END_SUBSCRIBE	(1U << 5) /* RECV: not from the shared queue, but from queue */
 #define HBUF_END_QUEUE_CONFIG	(1U << 6) /* SUBSCRIBE: queue_config is given */
+#define HBUF_END_CALL		(1U << 7) /* neither SEND nor RECV: it makes calls */
 
 /**
  * struct hbuf_ioc_end_open - HBUF_IOC_END_OPEN: open one end of a channel
@@ -647,8 +686,10 @@ struct hbuf_queue_config {
  * @config: the first writable client to give one sets it; later ones must match
  * @queue: the name of a queue that outlives its receivers, or empty for one of its own
  * @queue_config: a queue that exists must match it
+ * @type: what the messages are, or empty to take any. The first writable client to give
+ *	one sets the channel's. An end that came before, and expects another, then fails.
  *
- * Returns the end's id.
+ * Returns the end's id. If it fails with EPROTOTYPE, @type has become the channel's.
  */
 struct hbuf_ioc_end_open {
 	__u32 size;
@@ -657,6 +698,7 @@ struct hbuf_ioc_end_open {
 	struct hbuf_chan_config config;
 	char queue[HBUF_MAX_NAME];
 	struct hbuf_queue_config queue_config;
+	char type[HBUF_MAX_NAME];
 };
 
 /**
@@ -687,6 +729,8 @@ struct hbuf_ioc_chan_unlink {
  * @receivers: open receiving ends
  * @crashed_senders: sending ends that went without HBUF_IOC_END_CLOSE
  * @config: with the defaults filled in
+ * @type: the channel's, or empty
+ * @expected: the type that the end was opened with
  */
 struct hbuf_ioc_end_stat {
 	__u32 size;
@@ -701,6 +745,26 @@ struct hbuf_ioc_end_stat {
 	__u32 receivers;
 	__aligned_u64 crashed_senders;
 	struct hbuf_chan_config config;
+	char type[HBUF_MAX_NAME];
+	char expected[HBUF_MAX_NAME];
+};
+
+#define HBUF_IMPORTF_READERS	(1U << 0) /* read-only clients may have the dma-buf too */
+
+/**
+ * struct hbuf_ioc_import - HBUF_IOC_IMPORT: have a private buffer stand for another driver's file
+ * @size: of this struct
+ * @flags: HBUF_IMPORTF_*
+ * @fd: a dma-buf or a sync_file, which the buffer keeps until it is freed
+ * @reserved: zero
+ * @offset: the buffer, which must not be cached afterwards. Publish it with a length of 0.
+ */
+struct hbuf_ioc_import {
+	__u32 size;
+	__u32 flags;
+	__s32 fd;
+	__u32 reserved;
+	__aligned_u64 offset;
 };
 
 #define HBUF_TABLEF_BUFFERS	(1U << 0) /* entries are references, not plain values */
@@ -738,7 +802,8 @@ struct hbuf_ioc_named {
  * A pool is described by a run of records, the pool's own first. Skip types that
  * you do not know; a known one may grow at its end. A pool gives ids to its clients
  * and channels, and a channel to its queues, counting from 1 and never reusing one.
- * Sizes are usable bytes, and names are padded with NULs.
+ * Sizes are usable bytes; that of a message, an entry or a reference includes its
+ * buffer's attachments. Names are padded with NULs.
  */
 enum hbuf_record_type {
 	HBUF_RECORD_POOL = 1,
@@ -748,6 +813,7 @@ enum hbuf_record_type {
 	HBUF_RECORD_CHANNEL,
 	HBUF_RECORD_QUEUE,	/* of the last channel */
 	HBUF_RECORD_TABLE,
+	HBUF_RECORD_PIN,	/* only the oldest HBUF_MAX_PIN_RECORDS */
 };
 
 /**
@@ -779,6 +845,8 @@ struct hbuf_record {
  * @flags: HBUF_POOLF_*
  * @reserved: zero
  * @config: with the defaults filled in
+ * @imports: dma-bufs and sync_files that it keeps
+ * @imported: the sizes of those dma-bufs, added up
  */
 struct hbuf_pool_record {
 	struct hbuf_record head;
@@ -795,6 +863,8 @@ struct hbuf_pool_record {
 	__u32 flags;
 	__u32 reserved;
 	struct hbuf_pool_config config;
+	__aligned_u64 imports;
+	__aligned_u64 imported;
 };
 
 /**
@@ -830,6 +900,7 @@ struct hbuf_path_record {
  * @pid: the process that attached or cloned it, in the caller's namespace; 0 if outside
  * @uid: that process's effective user at the time, in the caller's namespace
  * @comm: that process's name
+ * @wanted: the size of an allocation that waits, or that asked for HBUF_NOTICE_SPACE; or 0
  */
 struct hbuf_client_record {
 	struct hbuf_record head;
@@ -847,6 +918,7 @@ struct hbuf_client_record {
 	__s32 pid;
 	__u32 uid;
 	char comm[HBUF_MAX_COMM];
+	__aligned_u64 wanted;
 };
 
 /**
@@ -857,6 +929,8 @@ struct hbuf_client_record {
  * @held: messages that its client has from that queue and has not released
  * @id: within its client
  * @flags: HBUF_END_*, as it was opened
+ * @waiting: 1 if a thread sleeps in a call on it
+ * @calls: those of a calling end that it has not yet collected
  */
 struct hbuf_end_record {
 	struct hbuf_record head;
@@ -865,6 +939,8 @@ struct hbuf_end_record {
 	__aligned_u64 held;
 	__u32 id;
 	__u32 flags;
+	__u32 waiting;
+	__u32 calls;
 };
 
 /**
@@ -877,6 +953,10 @@ struct hbuf_end_record {
  * @receivers: open receiving ends
  * @config: with the defaults filled in
  * @name: its name
+ * @type: or empty
+ * @recent: messages sent in the last @recent_ms, or 0 after some seconds with none
+ * @recent_ms: usually from one to two seconds
+ * @callers: open calling ends
  */
 struct hbuf_channel_record {
 	struct hbuf_record head;
@@ -887,6 +967,10 @@ struct hbuf_channel_record {
 	__u32 receivers;
 	struct hbuf_chan_config config;
 	char name[HBUF_MAX_NAME];
+	char type[HBUF_MAX_NAME];
+	__aligned_u64 recent;
+	__u32 recent_ms;
+	__u32 callers;
 };
 
 enum hbuf_kind_of_queue {
@@ -911,6 +995,7 @@ enum hbuf_kind_of_queue {
  * @depth: as in force
  * @receivers: its open ends
  * @name: for HBUF_KIND_NAMED
+ * @oldest_ms: how long its first message has waited. Time in a lane does not count.
  */
 struct hbuf_queue_record {
 	struct hbuf_record head;
@@ -926,6 +1011,7 @@ struct hbuf_queue_record {
 	__u32 depth;
 	__u32 receivers;
 	char name[HBUF_MAX_NAME];
+	__aligned_u64 oldest_ms;
 };
 
 /**
@@ -946,6 +1032,30 @@ struct hbuf_table_record {
 	__u32 entries;
 	__u32 max_entries;
 	char name[HBUF_MAX_NAME];
+};
+
+#define HBUF_MAX_PIN_RECORDS	256
+
+/**
+ * struct hbuf_pin_record - HBUF_RECORD_PIN
+ * @head: its type and size
+ * @client: the id of the one that exported the buffer, or gave it to a driver; it may be gone
+ * @handle: the buffer's, or 0 if it has none now
+ * @offset: where the buffer lies
+ * @bytes: its size
+ * @pid: as in that client's record
+ * @uid: likewise
+ * @comm: likewise
+ */
+struct hbuf_pin_record {
+	struct hbuf_record head;
+	__aligned_u64 client;
+	__aligned_u64 handle;
+	__aligned_u64 offset;
+	__aligned_u64 bytes;
+	__s32 pid;
+	__u32 uid;
+	char comm[HBUF_MAX_COMM];
 };
 
 /* With one of these the descriptor need not be attached. With neither, its own pool is meant. */
@@ -1041,7 +1151,7 @@ struct hbuf_ioc_inspect {
 #define HBUF_IOC_HOLD_SEGMENT	_IO(HBUF_IOC_TYPE, 0x44)
 /*
  * Returns a dma-buf of the buffer with handle value, to which the client has a
- * reference. flags may be HBUF_EXPORTF_WRITE.
+ * reference. flags may be HBUF_EXPORTF_WRITE. For an imported buffer, returns its file.
  */
 #define HBUF_IOC_EXPORT		_IO(HBUF_IOC_TYPE, 0x45)
 /*
@@ -1050,6 +1160,7 @@ struct hbuf_ioc_inspect {
  * it polls POLLHUP, and all else fails on it with EBADF.
  */
 #define HBUF_IOC_WEAK_FD	_IO(HBUF_IOC_TYPE, 0x46)
+#define HBUF_IOC_IMPORT		_IO(HBUF_IOC_TYPE, 0x47)
 
 #define HBUF_EXPORTF_WRITE	(1U << 0)
 

@@ -7,6 +7,7 @@
 #ifndef HBK_WAIT_H
 #define HBK_WAIT_H
 
+#include <linux/jiffies.h>
 #include <linux/rtmutex.h>
 
 #include "core/base/base.h"
@@ -79,6 +80,12 @@ static inline void hbk_wake_all(struct hbk_waitq *waitq)
 }
 
 u32 hbk_wait_group_empty(struct hbk_wait_group *group, bool wake);
+
+/* Cheap and coarse, for ages and rates. It wraps after 49 days. */
+static inline u32 hbk_clock_ms(void)
+{
+	return jiffies64_to_msecs(get_jiffies_64());
+}
 
 u64 hbk_now(void);
 int hbk_sleep(u64 deadline);

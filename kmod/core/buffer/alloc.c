@@ -90,7 +90,7 @@ void hbk_make_private(struct hbk_client *client, struct hbk_buf *buf)
 	hbk_space_freed(client->pool);
 }
 
-/* Frees a buffer that is on no list and has no handle. */
+/* Frees a buffer that is on no list, and has no handle and nothing attached. */
 void hbk_free(struct hbk_pool *pool, struct hbk_buf *buf)
 {
 	u32 size = hbk_buf_size(buf);
@@ -148,14 +148,4 @@ int hbk_op_extend(struct hbk_context *ctx, struct hbuf_op *op)
 	if (!ret)
 		op->len = hbk_buf_size(buf);
 	return ret;
-}
-
-int hbk_op_free(struct hbk_context *ctx, struct hbuf_op *op)
-{
-	struct hbk_buf *buf = hbk_find_private(ctx->client, op->offset);
-
-	if (IS_ERR(buf))
-		return PTR_ERR(buf);
-	hbk_free_private(ctx->client, buf);
-	return 0;
 }

@@ -58,7 +58,6 @@ void hbk_free(struct hbk_pool *pool, struct hbk_buf *buf);
 void hbk_space_freed(struct hbk_pool *pool);
 
 int hbk_op_extend(struct hbk_context *ctx, struct hbuf_op *op);
-int hbk_op_free(struct hbk_context *ctx, struct hbuf_op *op);
 
 static __always_inline struct hbk_buf *hbk_find_private(struct hbk_client *client, u64 offset)
 {

@@ -28,14 +28,14 @@ static u32 hbk_stack_top(const struct hbuf_stack *stack)
 	return array_index_nospec(min_t(u32, top, HBUF_STACK_ENTRIES), HBUF_STACK_ENTRIES + 1);
 }
 
-/* An entry is only a claim: one that is not the client's own buffer is ignored. */
+/* An entry is only a claim: one that is not the client's own bare buffer is ignored. */
 static struct hbk_buf *hbk_stack_entry(const struct hbk_cache *cache,
 				       const struct hbuf_stack *stack, u32 i)
 {
 	u64 grain = READ_ONCE(stack->entries[array_index_nospec(i, HBUF_STACK_ENTRIES)]);
 	struct hbk_buf *buf = hbk_find_private(cache->client, grain << HBUF_GRAIN_SHIFT);
 
-	return IS_ERR(buf) || grain == HBUF_STACK_VOID ? NULL : buf;
+	return IS_ERR(buf) || grain == HBUF_STACK_VOID || buf->attached ? NULL : buf;
 }
 
 /* Frees a stack's entries from @from up, and returns its top. */

@@ -21,7 +21,7 @@ struct hbk_private_set {
  * struct hbk_ref_set - a client's references; see ref.c
  * @list: oldest first, other than those in its events' @returned
  * @count: how many times it can put a handle
- * @bytes: the sizes of the buffers, once for each reference
+ * @bytes: the weights of the buffers, once for each reference
  */
 struct hbk_ref_set {
 	struct list_head list;
@@ -73,6 +73,8 @@ struct hbk_client_lanes {
  * @shut_down: it is about to be closed, and may not wait
  * @nr_holds: while there are any, death leaves @private and @refs alone
  * @nr_keyvals: how many it owns
+ * @nr_allocating: its threads that wait for space or for quota
+ * @wanted: the size that was last waited for, or refused with an event to follow
  * @account: its quota
  * @private: the buffers that are its alone
  * @refs: the published buffers that it has
@@ -95,6 +97,8 @@ struct hbk_client {
 	bool shut_down;
 	u32 nr_holds;
 	u32 nr_keyvals;
+	u32 nr_allocating;
+	u32 wanted;
 	struct hbk_account *account;
 	struct hbk_private_set private;
 	struct hbk_ref_set refs;

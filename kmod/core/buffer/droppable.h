@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
 /*
  * Messages in history, and in queues that drop, give way to a shortage of memory. Dropping
- * one is only of use if that frees its buffer, so such buffers are kept on lists.
+ * one is only of use if that frees its buffer, so such buffers are kept on lists. The
+ * attachments of a listed buffer are droppable too, and may bring their own buffers there.
  */
 #ifndef HBK_DROPPABLE_H
 #define HBK_DROPPABLE_H
@@ -20,7 +21,8 @@ void hbk_buf_unpin(struct hbk_pool *pool, struct hbk_buf *buf);
 
 void hbk_ref_allow_drop(struct hbk_pool *pool, struct hbk_ref *message, struct hbk_queue *queue);
 void hbk_ref_forbid_drop(struct hbk_pool *pool, struct hbk_ref *message);
-void hbk_droppable_put_spare(struct hbk_ref *message);
-struct hbk_ref *hbk_next_to_drop(struct hbk_pool *pool, struct hbk_account *only);
+void hbk_ref_discard(struct hbk_context *ctx, struct hbk_ref *ref);
+struct hbk_buf *hbk_next_to_free(struct hbk_pool *pool, struct hbk_account *only);
+struct hbk_ref *hbk_message_keeping(struct hbk_pool *pool, struct hbk_buf *buf);
 
 #endif

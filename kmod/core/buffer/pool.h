@@ -138,12 +138,24 @@ struct hbk_client_set {
 };
 
 /**
- * struct hbk_pin_totals - the pins of dma-bufs and drivers; see command/pin.c
+ * struct hbk_pin_set - the pins of dma-bufs and drivers; see command/pin.c
+ * @origins: a struct hbk_pin_origin for each, oldest first
  * @count: their number
  * @bytes: their sizes, added up
  */
-struct hbk_pin_totals {
+struct hbk_pin_set {
+	struct list_head origins;
 	u64 count;
+	u64 bytes;
+};
+
+/**
+ * struct hbk_import_totals - other drivers' files; see attach.c
+ * @count: their number
+ * @bytes: their sizes, added up
+ */
+struct hbk_import_totals {
+	u32 count;
 	u64 bytes;
 };
 
@@ -158,7 +170,8 @@ struct hbk_pin_totals {
  * @resize_lock: serialises growing and trimming; taken before @lock
  * @lock: guards all that follows, and every object that belongs to the pool. A waiter
  *	lends its priority to the holder, who may be preempted or throttled.
- * @users: keeps the contents: clients, live or dead with holds, and pins
+ * @users: keeps the contents: clients, live or dead with holds
+ * @emptied: the contents have gone, and only @pins keep the memory
  * @heap: where the buffers lie
  * @usage: how much of it is in use
  * @space: who waits for more
@@ -168,6 +181,7 @@ struct hbk_pin_totals {
  * @channels: by name
  * @lanes: of those that are fast
  * @pins: memory that devices may be using
+ * @imports: what its buffers keep of others' memory
  * @tables: see table/table.c
  * @keyvals: see attr.c
  * @next_id: for @tables and @keyvals
@@ -182,6 +196,7 @@ struct hbk_pool {
 	struct rt_mutex resize_lock;
 	struct rt_mutex lock;
 	unsigned long users;
+	bool emptied;
 	struct hbk_heap heap;
 	struct hbk_usage usage;
 	struct hbk_space space;
@@ -190,7 +205,8 @@ struct hbk_pool {
 	struct hbk_client_set clients;
 	struct hbk_channel_set channels;
 	struct hbk_lane_set lanes;
-	struct hbk_pin_totals pins;
+	struct hbk_pin_set pins;
+	struct hbk_import_totals imports;
 	struct hbk_ids tables;
 	struct hbk_ids keyvals;
 	u32 next_id;

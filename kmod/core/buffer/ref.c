@@ -89,7 +89,7 @@ struct hbk_ref *hbk_ref_get(struct hbk_client *client, struct hbk_buf *buf)
 		return ref;
 	}
 
-	if (!hbk_may_refer(client, hbk_buf_size(buf)))
+	if (!hbk_may_refer(client, hbk_buf_weight(buf)))
 		return ERR_PTR(-EDQUOT);
 	ret = hbk_check_budget(pool, client->writable) ?:
 	      hbk_stock_reserve(&pool->published.spare_refs, 1);

@@ -23,22 +23,25 @@ enum hbk_loan {
 };
 
 /**
- * struct hbk_ref - one reference; in a queue, or once received, a message
- * @link: in its queue or its client
+ * struct hbk_ref - one reference: a client's, a message or an attachment
+ * @link: in its queue, its client or its @carrier
  * @node: while a client has it, among the buffer's holders
  * @drop_link: while it is @droppable, in the buffer's list of such
- * @queue: while it is @droppable, where it waits
+ * @queue: while it is @droppable, where it waits; NULL for an attachment
  * @buf: the buffer
  * @client: who has it, or NULL while it is queued
  * @consumer: how the client received it, or NULL if it did not
  * @tag: the sender's word
+ * @carrier: for an attachment, the buffer that has it
  * @seq: its number in the channel
  * @start: where its data starts within the buffer
  * @len: the length of its data
  * @count: how many puts it takes; more than one only without @consumer
+ * @queued_ms: in place of that while it is queued: since when, by hbk_clock_ms()
  * @redeliveries: how many receivers died holding it
  * @loan: an &enum hbk_loan
- * @droppable: it is queued, and gives way to a shortage of memory
+ * @droppable: it gives way to a shortage of memory; see droppable.h
+ * @request: it is a call's, and has had no reply
  */
 struct hbk_ref {
 	struct list_head link;
@@ -52,15 +55,57 @@ struct hbk_ref {
 	struct hbk_buf *buf;
 	struct hbk_client *client;
 	struct hbk_consumer *consumer;
-	u64 tag;
+	union {
+		u64 tag;
+		struct hbk_buf *carrier;
+	};
 	u64 seq;
 	u32 start;
 	u32 len;
-	u32 count;
+	union {
+		u32 count;
+		u32 queued_ms;
+	};
 	u16 redeliveries;
 	u8 loan;
-	bool droppable;
+	bool droppable : 1;
+	bool request : 1;
 };
+
+/**
+ * struct hbk_attached - what a buffer keeps; see attach.c. It changes only while that is private.
+ * @refs: its attachments, in order
+ * @count: the length of @refs
+ * @total: that, with their own attachments to any depth
+ * @bytes: the weights of @refs, and @file_size
+ * @file: another driver's, for which the buffer stands; or NULL
+ * @file_size: for a dma-buf
+ * @content: an &enum hbuf_content
+ * @readers: read-only clients may have @file
+ * @next: for a walk over a buffer's attachments and theirs
+ */
+struct hbk_attached {
+	struct list_head refs;
+	u32 count;
+	u32 total;
+	u64 bytes;
+	struct file *file;
+	u64 file_size;
+	u8 content;
+	bool readers;
+	struct hbk_attached *next;
+};
+
+/* The bytes that a reference to @buf keeps. An attachment counts each time that it is met. */
+static inline u64 hbk_buf_weight(const struct hbk_buf *buf)
+{
+	return hbk_buf_size(buf) + (unlikely(buf->attached) ? buf->attached->bytes : 0);
+}
+
+static inline bool hbk_buf_is_import(const struct hbk_buf *buf)
+{
+	return buf->attached && buf->attached->file;
+}
 
 /**
  * struct hbk_published - the side data of a slot in the buffer table
@@ -219,7 +264,7 @@ static __always_inline struct hbk_ref *hbk_ref_find(struct hbk_client *client, u
 static __always_inline void hbk_ref_give(struct hbk_client *client, struct hbk_ref *ref)
 {
 	struct rb_node **link = &ref->buf->holders.rb_node, *parent = NULL;
-	u32 size = hbk_buf_size(ref->buf);
+	u64 size = hbk_buf_weight(ref->buf);
 
 	while (*link) {
 		u64 id = hbk_ref_of(*link)->client->id;
@@ -245,7 +290,7 @@ static __always_inline void hbk_ref_give(struct hbk_client *client, struct hbk_r
 static __always_inline void hbk_ref_free(struct hbk_pool *pool, struct hbk_ref *ref)
 {
 	struct hbk_client *client = ref->client;
-	u32 size = hbk_buf_size(ref->buf);
+	u64 size = hbk_buf_weight(ref->buf);
 
 	list_del(&ref->link);
 	rb_erase(&ref->node, &ref->buf->holders);

@@ -91,6 +91,8 @@ struct hbk_channel *hbk_channel_create(struct hbk_client *client, const char *na
 
 	channel->pool = pool;
 	channel->refs = 1;
+	channel->progress[0].ms = hbk_clock_ms();
+	channel->progress[1].ms = channel->progress[0].ms;
 	memcpy(channel->name, name, sizeof(channel->name));
 	hbk_chan_config_resolve(&channel->config);
 	INIT_LIST_HEAD(&channel->queues);
@@ -120,11 +122,11 @@ void hbk_channel_remove(struct hbk_context *ctx, struct hbk_channel *channel)
 	hbk_channel_put(channel);
 }
 
-/* A channel that only receivers ever looked at has nothing to remember. */
+/* A channel that only receivers and callers ever used has nothing to remember. */
 void hbk_channel_remove_if_unused(struct hbk_context *ctx, struct hbk_channel *channel)
 {
-	if (!channel->receivers && !channel->senders_seen && channel->configured != HBK_BY_WRITER &&
-	    !channel->nr_queues[HBUF_KIND_NAMED])
+	if (!channel->receivers && !channel->callers && !channel->senders_seen &&
+	    channel->configured != HBK_BY_WRITER && !channel->nr_queues[HBUF_KIND_NAMED])
 		hbk_channel_remove(ctx, channel);
 }
 
@@ -155,12 +157,16 @@ int hbk_channel_may_configure(const struct hbk_channel *channel, const struct hb
 		return 0;
 	if (channel->configured >= hbk_rank(client))
 		return -EEXIST;
-	/* That would throw away the messages in the shared queue. */
+	/* That would throw away the shared queue, with its messages and its calls. */
+	if ((channel->seq || channel->callers) && client->writable &&
+	    (config->flags & HBUF_CHANF_BROADCAST))
+		return -EEXIST;
 	if (client->writable)
-		return channel->seq && (config->flags & HBUF_CHANF_BROADCAST) ? -EEXIST : 0;
+		return 0;
 
 	/* A read-only client may not change a stream that has begun, or widen its rights. */
-	if (channel->senders_seen || (config->flags & ~HBUF_CHANF_REDELIVER) || config->history ||
+	if (channel->senders_seen || channel->seq || channel->callers ||
+	    (config->flags & ~HBUF_CHANF_REDELIVER) || config->history ||
 	    config->max_queues != HBK_DEFAULT_QUEUES || config->depth > HBK_DEFAULT_DEPTH)
 		return -EROFS;
 	return 0;
@@ -179,7 +185,7 @@ int hbk_channel_configure(struct hbk_context *ctx, struct hbk_channel *channel,
 	if (IS_ERR(queue))
 		return PTR_ERR(queue);
 	if (config->flags & HBUF_CHANF_BROADCAST)
-		hbk_queue_remove(ctx, hbk_queue_find(channel, HBUF_KIND_SHARED, ""));
+		hbk_queue_remove(ctx, hbk_shared_queue(channel));
 
 	channel->config = *config;
 	channel->config.flags |= fast;
@@ -276,7 +282,7 @@ struct hbk_queue *hbk_channel_queue(struct hbk_context *ctx, struct hbk_channel 
 	int ret;
 
 	if (!(args->flags & HBUF_END_SUBSCRIBE))
-		return hbk_queue_find(channel, HBUF_KIND_SHARED, "") ?: ERR_PTR(-EEXIST);
+		return hbk_shared_queue(channel) ?: ERR_PTR(-EEXIST);
 
 	ret = hbk_request_resolve(request, args->queue[0]);
 	if (ret)

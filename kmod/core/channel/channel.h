@@ -13,22 +13,36 @@ enum hbk_configured {
 };
 
 /**
+ * struct hbk_progress - how far a channel had come at some time
+ * @seq: its last message
+ * @ms: by hbk_clock_ms()
+ */
+struct hbk_progress {
+	u64 seq;
+	u32 ms;
+};
+
+/**
  * struct hbk_channel - where senders and receivers meet, by name
  * @link: in its pool
  * @pool: keeps the channel, so that ends can come and go in any order
  * @queues: each gets every message
  * @room: woken for each place that comes free in a queue that blocks
- * @receivers_changed: senders that wait for a number of receivers, with that as their key
+ * @receivers_changed: senders that wait for a number of receivers, with that as their key;
+ *	and callers, which must hear when there are none
+ * @calls: by number; see call.h
+ * @progress: the last two times that it was noted, the newer one last
  * @seq: the number of the last message sent
  * @senders_seen: sending ends opened for the present stream
  * @receivers_seen: receiving ends ever opened
  * @crashed_senders: sending ends that went without being closed
  * @id: for people to tell it by
  * @last_queue: the last id given to one
- * @refs: keeps this struct: one until it is @removed, and one for each queue and sending end
+ * @refs: keeps this struct: one until it is @removed, and one for each queue, sender and caller
  * @removed: its ends fail
  * @senders: open sending ends
  * @receivers: open receiving ends
+ * @callers: open calling ends
  * @nr_queues: how many of @queues there are of each kind
  * @end_seen: a receiver has been told that the present stream is over
  * @stream_crashed: one of that stream's senders crashed
@@ -38,6 +52,7 @@ enum hbk_configured {
  * @configured: where @config came from
  * @config: with the defaults filled in
  * @name: padded with NULs
+ * @type: likewise, or empty
  */
 struct hbk_channel {
 	struct list_head link;
@@ -45,6 +60,8 @@ struct hbk_channel {
 	struct list_head queues;
 	struct hbk_waitq room;
 	struct hbk_waitq receivers_changed;
+	struct rb_root calls;
+	struct hbk_progress progress[2];
 	u64 seq;
 	u64 senders_seen;
 	u64 receivers_seen;
@@ -55,6 +72,7 @@ struct hbk_channel {
 	bool removed;
 	u32 senders;
 	u32 receivers;
+	u32 callers;
 	u32 nr_queues[HBUF_KIND_HISTORY + 1];
 	bool end_seen;
 	bool stream_crashed;
@@ -64,18 +82,43 @@ struct hbk_channel {
 	enum hbk_configured configured;
 	struct hbuf_chan_config config;
 	char name[HBUF_MAX_NAME];
+	char type[HBUF_MAX_NAME];
 };
+
+#define HBK_PROGRESS_MS	1000
+
+/* Call when messages have been sent. */
+static inline void hbk_note_progress(struct hbk_channel *channel, u32 now_ms)
+{
+	if (now_ms - channel->progress[1].ms < HBK_PROGRESS_MS)
+		return;
+	channel->progress[0] = channel->progress[1];
+	channel->progress[1] = (struct hbk_progress){ channel->seq, now_ms };
+}
+
+static inline bool hbk_has_sources(const struct hbk_channel *channel)
+{
+	return channel->senders || channel->callers;
+}
+
+/* It is the oldest queue, or NULL for a broadcast. The channel has not been removed. */
+static inline struct hbk_queue *hbk_shared_queue(const struct hbk_channel *channel)
+{
+	if (!channel->nr_queues[HBUF_KIND_SHARED])
+		return NULL;
+	return list_first_entry(&channel->queues, struct hbk_queue, link);
+}
 
 static inline bool hbk_stream_over(const struct hbk_channel *channel)
 {
-	return !channel->senders && channel->senders_seen >= channel->config.senders;
+	return !hbk_has_sources(channel) && channel->senders_seen >= channel->config.senders;
 }
 
 /* The stream is over, or the senders that it still expects cannot find it. */
 static inline bool hbk_no_more_messages(const struct hbk_channel *channel)
 {
 	return hbk_stream_over(channel) ||
-	       (!channel->senders && channel->pool->channels.key_removed);
+	       (!hbk_has_sources(channel) && channel->pool->channels.key_removed);
 }
 
 static inline u32 hbk_nr_subscribed(const struct hbk_channel *channel)

@@ -107,6 +107,7 @@ void hbk_deliver(struct hbk_consumer *consumer, u32 count)
 
 		hbk_queue_unlink(channel->pool, queue, message);
 		message->consumer = consumer;
+		message->count = 1;
 		hbk_ref_give(consumer->client, message);
 		trace_hbuf_receive(consumer, message);
 	}
@@ -133,6 +134,7 @@ void hbk_deliver_copy(struct hbk_consumer *consumer, const struct hbk_ref *messa
 	hbk_message_init(copy, message);
 	hbk_buf_get(pool, copy->buf);
 	copy->consumer = consumer;
+	copy->count = 1;
 	hbk_ref_give(consumer->client, copy);
 	consumer->held++;
 	consumer->at_end = false;
@@ -144,10 +146,13 @@ void hbk_deliver_copy(struct hbk_consumer *consumer, const struct hbk_ref *messa
  * over. A death cannot be refused, and a message must not be lost to one. Without such I/O
  * the records at most double, which is what the allowance has room for.
  */
-static void hbk_redeliver(struct hbk_queue *queue, const struct hbk_ref *held)
+static void hbk_redeliver(struct hbk_queue *queue, struct hbk_ref *held)
 {
+	struct hbk_call *call = held->request ? hbk_call_of(queue, held) : NULL;
 	struct hbk_ref *message;
 
+	if (call && !call->end)
+		return;
 	if (held->redeliveries >= queue->retries ||
 	    hbk_charge_upto(&queue->channel->pool->budget, hbk_record_cost(sizeof(*message)),
 			    HBK_ALLOW_REDELIVERY)) {
@@ -159,7 +164,10 @@ static void hbk_redeliver(struct hbk_queue *queue, const struct hbk_ref *held)
 	message = hbk_kvmalloc(sizeof(*message), GFP_KERNEL_ACCOUNT | __GFP_NOFAIL);
 	hbk_message_init(message, held);
 	message->redeliveries = held->redeliveries + 1;
+	message->queued_ms = hbk_clock_ms();
 	hbk_queue_requeue(queue, message);
+	if (call)
+		hbk_call_requeued(call, message);
 }
 
 /* For a dead client with a hold, whose references nothing else can change. Drops the lock. */
@@ -173,6 +181,8 @@ void hbk_redeliver_all(struct hbk_context *ctx)
 		if (consumer) {
 			if (!consumer->queue->removed && consumer->queue->retries)
 				hbk_redeliver(consumer->queue, ref);
+			if (ref->request)
+				hbk_call_end(hbk_call_of(consumer->queue, ref), -EOWNERDEAD);
 			ref->consumer = NULL;
 			hbk_consumer_released(consumer);
 		}

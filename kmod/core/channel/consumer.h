@@ -3,7 +3,7 @@
 #ifndef HBK_CONSUMER_H
 #define HBK_CONSUMER_H
 
-#include "core/channel/channel.h"
+#include "core/channel/call.h"
 
 /**
  * struct hbk_consumer - one client's use of one queue
@@ -50,6 +50,8 @@ static inline void hbk_consumer_released(struct hbk_consumer *consumer)
 /* Frees any reference that a client has, but leaves its count in buf->refs to the caller. */
 static __always_inline void hbk_ref_end(struct hbk_pool *pool, struct hbk_ref *ref)
 {
+	if (unlikely(ref->request))
+		hbk_call_end(hbk_call_of(ref->consumer->queue, ref), -ENOMSG);
 	if (ref->consumer)
 		hbk_consumer_released(ref->consumer);
 	hbk_ref_free(pool, ref);

@@ -2,6 +2,7 @@
 #include "core/channel/end.h"
 
 #define HBK_SENDER_FLAGS	(HBUF_END_SEND | HBUF_END_CONFIG | HBUF_END_STAY)
+#define HBK_CALLER_FLAGS	(HBUF_END_CALL | HBUF_END_CONFIG | HBUF_END_STAY)
 #define HBK_RECEIVER_FLAGS	(HBUF_END_RECV | HBUF_END_CONFIG | HBUF_END_STAY | HBUF_END_CRASHES)
 /* A subscriber gives no config, so that a queue that is refused has changed nothing. */
 #define HBK_SUBSCRIBER_FLAGS \
@@ -13,15 +14,17 @@ static int hbk_end_check(struct hbk_client *client, struct hbuf_ioc_end_open *ar
 
 	if (flags & HBUF_END_RECV)
 		allowed = flags & HBUF_END_SUBSCRIBE ? HBK_SUBSCRIBER_FLAGS : HBK_RECEIVER_FLAGS;
+	else if (flags & HBUF_END_CALL)
+		allowed = HBK_CALLER_FLAGS;
 	if ((flags & ~allowed) || !(flags & HBK_END_ANY) || !hbk_name_valid(args->name) ||
-	    !hbk_name_valid_or_empty(args->queue) ||
+	    !hbk_name_valid_or_empty(args->queue) || !hbk_name_valid_or_empty(args->type) ||
 	    (args->queue[0] && !(flags & HBUF_END_SUBSCRIBE)))
 		return -EINVAL;
 	if ((!(flags & HBUF_END_CONFIG) && memchr_inv(&args->config, 0, sizeof(args->config))) ||
 	    (!(flags & HBUF_END_QUEUE_CONFIG) &&
 	     memchr_inv(&args->queue_config, 0, sizeof(args->queue_config))))
 		return -EINVAL;
-	if ((flags & HBUF_END_RECV) && (args->config.flags & HBUF_CHANF_BROADCAST))
+	if (!(flags & HBUF_END_SEND) && (args->config.flags & HBUF_CHANF_BROADCAST))
 		return -EINVAL;
 	if (client->ends.count == HBUF_MAX_ENDS)
 		return -EMLINK;
@@ -29,10 +32,16 @@ static int hbk_end_check(struct hbk_client *client, struct hbuf_ioc_end_open *ar
 	       hbk_check_budget(client->pool, client->writable);
 }
 
-static void hbk_join_as_sender(struct hbk_channel *channel, struct hbk_end *end)
+static void hbk_channel_update_maps(struct hbk_channel *channel)
 {
 	struct hbk_queue *queue;
 
+	list_for_each_entry(queue, &channel->queues, link)
+		hbk_queue_update_map(queue);
+}
+
+static void hbk_join_as_sender(struct hbk_channel *channel, struct hbk_end *end)
+{
 	if (hbk_stream_over(channel))
 		channel->stream_crashed = false;
 	/* The last stream has been read to its end, and its receivers have left. */
@@ -43,8 +52,30 @@ static void hbk_join_as_sender(struct hbk_channel *channel, struct hbk_end *end)
 	channel->senders++;
 	channel->senders_seen++;
 	end->receivers_before = channel->receivers_seen - channel->receivers;
-	list_for_each_entry(queue, &channel->queues, link)
-		hbk_queue_update_map(queue);
+	hbk_channel_update_maps(channel);
+}
+
+/* Callers come and go without ending the stream. */
+static void hbk_join_as_caller(struct hbk_channel *channel)
+{
+	channel->refs++;
+	channel->callers++;
+	hbk_channel_update_maps(channel);
+}
+
+/* A read-only client could shut every writer out, so it only says what it expects. */
+static void hbk_end_set_type(struct hbk_client *client, struct hbk_end *end, const char *type)
+{
+	struct hbk_channel *channel = end->channel;
+
+	memcpy(end->type, type, sizeof(end->type));
+	if (!type[0] || channel->type[0])
+		return;
+	end->unchecked = !client->writable;
+	if (client->writable) {
+		memcpy(channel->type, type, sizeof(channel->type));
+		hbk_channel_wake_all(channel);
+	}
 }
 
 static void hbk_join_as_receiver(struct hbk_channel *channel, struct hbk_end *end)
@@ -81,6 +112,12 @@ static int hbk_end_join(struct hbk_context *ctx, struct hbk_channel *channel, st
 	bool configure = args->flags & HBUF_END_CONFIG;
 	int ret;
 
+	if (args->type[0] && channel->type[0] && strcmp(args->type, channel->type)) {
+		memcpy(args->type, channel->type, sizeof(args->type));
+		return -EPROTOTYPE;
+	}
+	if ((args->flags & HBUF_END_CALL) && !hbk_shared_queue(channel))
+		return -EEXIST;
 	ret = configure ? hbk_channel_may_configure(channel, ctx->client, &args->config) : 0;
 	if (!ret && (args->flags & HBUF_END_RECV))
 		ret = hbk_end_find_queue(ctx, channel, end, args);
@@ -94,8 +131,11 @@ static int hbk_end_join(struct hbk_context *ctx, struct hbk_channel *channel, st
 
 	end->channel = channel;
 	end->flags = args->flags;
+	hbk_end_set_type(ctx->client, end, args->type);
 	if (end->consumer)
 		hbk_join_as_receiver(channel, end);
+	else if (end->flags & HBUF_END_CALL)
+		hbk_join_as_caller(channel);
 	else
 		hbk_join_as_sender(channel, end);
 	return 0;
@@ -106,7 +146,7 @@ static struct hbk_channel *hbk_end_channel(struct hbk_client *client,
 {
 	struct hbk_channel *channel = hbk_channel_find(client->pool, args->name);
 
-	if ((args->flags & HBUF_END_SEND) && !client->writable &&
+	if (!(args->flags & HBUF_END_RECV) && !client->writable &&
 	    !(channel && (channel->config.flags & HBUF_CHANF_READERS_SEND)))
 		return ERR_PTR(-EROFS);
 	return channel ?: hbk_channel_create(client, args->name);
@@ -136,6 +176,8 @@ int hbk_end_open(struct hbk_context *ctx, struct hbuf_ioc_end_open *args)
 		goto free;
 	end->id = ret;
 	INIT_LIST_HEAD(&end->waits.sleepers);
+	INIT_LIST_HEAD(&end->calls.pending);
+	INIT_LIST_HEAD(&end->calls.ended);
 	ret = hbk_end_join(ctx, channel, end, args);
 	if (!ret && fast)
 		hbk_channel_make_fast(channel, client);
@@ -163,15 +205,19 @@ static void hbk_receiver_leave(struct hbk_context *ctx, struct hbk_queue *queue)
 	hbk_wake_senders(channel);
 }
 
-static void hbk_sender_leave(struct hbk_channel *channel, bool clean)
+static void hbk_source_leave(struct hbk_end *end, bool clean)
 {
+	struct hbk_channel *channel = end->channel;
 	struct hbk_queue *queue;
 
-	if (!clean) {
-		channel->crashed_senders++;
-		channel->stream_crashed = true;
+	if (end->flags & HBUF_END_CALL) {
+		channel->callers--;
+	} else {
+		channel->senders--;
+		channel->crashed_senders += !clean;
+		channel->stream_crashed |= !clean;
 	}
-	if (--channel->senders)
+	if (hbk_has_sources(channel))
 		return;
 	list_for_each_entry(queue, &channel->queues, link)
 		hbk_queue_check_end(queue);
@@ -188,6 +234,8 @@ static void hbk_end_wake(struct hbk_end *end)
 		list_del_init(&end->desc->watch.link);
 		end->desc->watch.wake(&end->desc->watch, false);
 	}
+	if (end->flags & HBUF_END_CALL)
+		return;
 	if (end->consumer)
 		chosen = min(chosen, end->consumer->queue->count);
 	while (chosen--)
@@ -202,7 +250,7 @@ void hbk_end_close(struct hbk_context *ctx, struct hbk_end *end, bool clean)
 		if (end->consumer)
 			hbk_receiver_leave(ctx, end->consumer->queue);
 		else
-			hbk_sender_leave(end->channel, clean);
+			hbk_source_leave(end, clean);
 		hbk_channel_remove_if_unused(ctx, end->channel);
 	}
 
@@ -216,12 +264,12 @@ void hbk_end_close(struct hbk_context *ctx, struct hbk_end *end, bool clean)
 /* @stat is zeroed, but for its size and id. */
 int hbk_end_stat(struct hbk_client *client, struct hbuf_ioc_end_stat *stat)
 {
-	struct hbk_end *end = hbk_end_find(client, stat->id, HBK_END_ANY);
+	struct hbk_end *end = hbk_id_find(&client->ends, stat->id);
 	struct hbk_channel *channel;
 	struct hbk_queue *queue;
 
-	if (IS_ERR(end))
-		return PTR_ERR(end);
+	if (!end || hbk_end_removed(end))
+		return end ? -EIDRM : -EBADF;
 	channel = end->channel;
 
 	list_for_each_entry(queue, &channel->queues, link) {
@@ -239,5 +287,7 @@ int hbk_end_stat(struct hbk_client *client, struct hbuf_ioc_end_stat *stat)
 	stat->receivers = channel->receivers;
 	stat->crashed_senders = channel->crashed_senders;
 	stat->config = channel->config;
+	memcpy(stat->type, channel->type, sizeof(stat->type));
+	memcpy(stat->expected, end->type, sizeof(stat->expected));
 	return 0;
 }

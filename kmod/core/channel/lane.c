@@ -75,8 +75,8 @@ static bool hbk_lane_may_start(struct hbk_client *client, const struct hbk_chann
 	struct hbk_queue *queue;
 	u64 now;
 
-	if (channel->senders != 1 || !channel->receivers || pool->lanes.nr_unaware ||
-	    !client->lanes.known || !client->writable)
+	if (channel->senders != 1 || channel->callers || !channel->receivers ||
+	    pool->lanes.nr_unaware || !client->lanes.known || !client->writable)
 		return false;
 	/* As with a cache, no one would hear of a release. */
 	now = get_jiffies_64();

@@ -96,9 +96,11 @@ static void hbk_void_restock(struct hbk_lane *lane)
 		hbk_cache_void(cache, READ_ONCE(*hbk_sender_at(lane, restock_stack)), count);
 }
 
-static bool hbk_is_senders(const struct hbk_lane *lane, const struct hbk_buf *buf)
+/* A buffer with attachments does not go through a lane. */
+static bool hbk_can_be_sent(const struct hbk_lane *lane, const struct hbk_buf *buf)
 {
-	return buf->state == HBK_BUF_PRIVATE && buf->account == lane->client->account;
+	return buf->state == HBK_BUF_PRIVATE && buf->account == lane->client->account &&
+	       !buf->attached;
 }
 
 /* Gives a buffer that is in flight its handle and one count, but does not show the handle yet. */
@@ -112,7 +114,7 @@ static void hbk_read_sent(struct hbk_lane *lane, struct hbk_binding *binding, u3
 	sent->pos = READ_ONCE(claim->pos);
 	sent->len = READ_ONCE(claim->len);
 	sent->tag = READ_ONCE(claim->tag);
-	if (sent->pos && sent->pos <= head && hbk_is_senders(lane, buf) &&
+	if (sent->pos && sent->pos <= head && hbk_can_be_sent(lane, buf) &&
 	    sent->len <= hbk_buf_size(buf))
 		hbk_buf_share(lane->client, buf, hbk_handle_at(binding, sent->pos));
 	else
@@ -180,6 +182,7 @@ static struct hbk_ref hbk_lane_message(const struct hbk_lane *lane,
 		.tag = binding->sent.tag,
 		.seq = lane->channel->seq + binding->sent.pos,
 		.len = binding->sent.len,
+		.queued_ms = hbk_clock_ms(),
 	};
 }
 
@@ -282,8 +285,10 @@ static void hbk_lane_end(struct hbk_lane *lane, u32 head)
 	WRITE_ONCE(*hbk_control_at(lane, last_pos), head);
 	hbk_lane_note_end(lane, head);
 	channel->seq += head;
-	if (head)
+	if (head) {
 		lane->sender->last_seq = channel->seq;
+		hbk_note_progress(channel, hbk_clock_ms());
+	}
 	channel->lane = NULL;
 	hbk_channel_wake_all(channel);
 

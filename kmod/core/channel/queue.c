@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #include "core/base/trace.h"
 #include "core/buffer/droppable.h"
-#include "core/channel/channel.h"
+#include "core/channel/call.h"
 
 /* Redelivery can overfill a queue by any amount. Each send then drops at most this many. */
 #define HBK_TRIM_MAX	1024
@@ -71,13 +71,10 @@ void hbk_queue_free_if_unused(struct hbk_queue *queue)
 static void hbk_queue_discard(struct hbk_context *ctx, struct hbk_queue *queue,
 			      struct hbk_ref *message)
 {
-	bool spare = message->buf->refs > 1 && hbk_buf_droppable(message->buf);
-
-	if (spare)
-		hbk_droppable_put_spare(message);
+	if (message->request)
+		hbk_call_end(hbk_call_of(queue, message), queue->removed ? -EIDRM : -ENOMSG);
+	hbk_ref_discard(ctx, message);
 	hbk_queue_unlink(ctx->pool, queue, message);
-	if (!spare)
-		hbk_buf_put(ctx, message->buf);
 	hbk_stock_put(&ctx->pool->published.spare_refs, message);
 }
 
@@ -105,7 +102,7 @@ void hbk_queue_update_map(struct hbk_queue *queue)
 	if (likely(!queue->map))
 		return;
 	state = hbk_stream_over(channel) ? HBUF_QUEUE_OVER : HBUF_QUEUE_FLOWING;
-	if (channel->pool->channels.key_removed && !channel->senders)
+	if (channel->pool->channels.key_removed && !hbk_has_sources(channel))
 		state = HBUF_QUEUE_GONE;
 	else if (queue->party)
 		state = HBUF_QUEUE_IN_LANE;
@@ -139,6 +136,19 @@ struct hbk_region *hbk_queue_region(struct hbk_queue *queue, const struct hbk_cl
 	return region;
 }
 
+/* Removes a message from anywhere in its queue, as if it had never been sent. */
+void hbk_queue_withdraw(struct hbk_context *ctx, struct hbk_queue *queue, struct hbk_ref *message)
+{
+	hbk_queue_discard(ctx, queue, message);
+	if (queue->removed)
+		return;
+	hbk_queue_update_tail(queue);
+	hbk_queue_update_map(queue);
+	if (queue->count < queue->depth)
+		hbk_wake_one(&queue->channel->room);
+	hbk_wake_upto(&queue->flushers, hbk_queue_passed(queue));
+}
+
 void hbk_queue_drop(struct hbk_context *ctx, struct hbk_queue *queue, struct hbk_ref *message)
 {
 	trace_hbuf_drop(queue, message);
@@ -166,7 +176,7 @@ static void hbk_message_update(struct hbk_queue *queue, struct hbk_ref *message)
 		hbk_ref_allow_drop(queue->channel->pool, message, queue);
 }
 
-/* Call when the first receiver has come, or the last has gone. */
+/* Call when the first receiver has come or the last has gone, or the newest message has. */
 void hbk_queue_update_tail(struct hbk_queue *queue)
 {
 	if (queue->count)

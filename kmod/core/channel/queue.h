@@ -25,7 +25,7 @@ struct hbk_channel;
  * @by_writer: a writable client made it
  * @receivers: its open ends
  * @count: the length of @messages
- * @bytes: in their buffers, once for each
+ * @bytes: the weights of their buffers, once for each
  * @requeued: how many of them, all at the front, are being redelivered
  * @held: received and not yet released
  * @redelivered: times that a message came back
@@ -79,6 +79,7 @@ void hbk_wake_senders(struct hbk_channel *channel);
 
 void __hbk_queue_pushed(struct hbk_context *ctx, struct hbk_queue *queue, struct hbk_ref *message);
 void hbk_queue_requeue(struct hbk_queue *queue, struct hbk_ref *message);
+void hbk_queue_withdraw(struct hbk_context *ctx, struct hbk_queue *queue, struct hbk_ref *message);
 void hbk_queue_drop(struct hbk_context *ctx, struct hbk_queue *queue, struct hbk_ref *message);
 
 /* Makes @copy a message like @message, that is in no queue yet. */
@@ -91,10 +92,11 @@ static inline void hbk_message_init(struct hbk_ref *copy, const struct hbk_ref *
 	copy->seq = message->seq;
 	copy->start = message->start;
 	copy->len = message->len;
-	copy->count = 1;
+	copy->queued_ms = message->queued_ms;
 	copy->redeliveries = 0;
 	copy->loan = HBK_LOAN_NONE;
 	copy->droppable = false;
+	copy->request = false;
 }
 
 /* For a message that has just been linked in. */
@@ -105,7 +107,7 @@ static inline void hbk_queue_added(struct hbk_pool *pool, struct hbk_queue *queu
 
 	hbk_buf_get(pool, buf);
 	queue->count++;
-	queue->bytes += hbk_buf_size(buf);
+	queue->bytes += hbk_buf_weight(buf);
 	hbk_wake_one(&queue->readable);
 }
 
@@ -132,7 +134,7 @@ static inline void hbk_queue_unlink(struct hbk_pool *pool, struct hbk_queue *que
 		hbk_ref_forbid_drop(pool, message);
 	list_del(&message->link);
 	queue->count--;
-	queue->bytes -= hbk_buf_size(message->buf);
+	queue->bytes -= hbk_buf_weight(message->buf);
 	if (unlikely(message->redeliveries))
 		queue->requeued--;
 }

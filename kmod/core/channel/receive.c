@@ -51,7 +51,7 @@ static u32 hbk_deliverable(const struct hbk_consumer *consumer, u32 most)
 		return most;
 
 	list_for_each_entry(ref, &queue->messages, link) {
-		bytes += hbk_buf_size(ref->buf);
+		bytes += hbk_buf_weight(ref->buf);
 		if (count == most || !hbk_may_refer(consumer->client, bytes))
 			break;
 		count++;

@@ -2,9 +2,8 @@
 /* What a sending end can do: send, flush, and wait for receivers. */
 #include "core/base/trace.h"
 #include "core/channel/lane.h"
+#include "core/channel/outgoing.h"
 #include "core/channel/transfer.h"
-
-#define HBK_SEND_KEEPS	(HBUF_OPF_KEEP | HBUF_OPF_LEND)
 
 /*
  * As with a pipe, once there have been receivers. A named queue stands in for its own,
@@ -52,29 +51,6 @@ int hbk_sender_poll(struct hbk_end *end)
 	return __hbk_sender_poll(end);
 }
 
-/* The buffer that @message sends; and in *@ref, for a published one, the sender's reference. */
-static struct hbk_buf *hbk_message_buf(struct hbk_client *client,
-				       const struct hbuf_message *message, struct hbk_ref **ref)
-{
-	struct hbk_buf *buf;
-	u64 start;
-
-	if (!message->handle) {
-		*ref = NULL;
-		buf = hbk_find_private(client, message->offset);
-		return !IS_ERR(buf) && message->len > hbk_buf_size(buf) ? ERR_PTR(-EMSGSIZE) : buf;
-	}
-
-	*ref = hbk_ref_find(client, message->handle);
-	if (IS_ERR(*ref))
-		return ERR_CAST(*ref);
-	buf = (*ref)->buf;
-	start = message->offset - hbk_buf_offset(buf);
-	if (start > hbk_buf_size(buf) || start + message->len > hbk_buf_len(client->pool, buf))
-		return ERR_PTR(-EMSGSIZE);
-	return buf->refs < HBK_MAX_REFS ? buf : ERR_PTR(-EMLINK);
-}
-
 static int hbk_enqueue(struct hbk_context *ctx, struct hbk_end *end, struct hbk_buf *buf,
 		       struct hbk_ref *ref, struct hbuf_message *message)
 {
@@ -83,36 +59,17 @@ static int hbk_enqueue(struct hbk_context *ctx, struct hbk_end *end, struct hbk_
 	struct hbk_ref queued __uninitialized;
 	int ret;
 
-	/* One for each subscriber, the shared queue, the history and the sender. */
-	ret = hbk_check_budget(ctx->pool, ctx->client->writable) ?:
-	      hbk_stock_reserve(&ctx->pool->published.spare_refs, hbk_nr_subscribed(channel) + 3);
-	if (!ret && !ref)
-		ret = hbk_buf_publish(ctx->client, buf, message->len);
+	/* The subscribers', the shared queue and the history. */
+	ret = hbk_message_share(ctx, message, buf, ref, hbk_nr_subscribed(channel) + 2);
 	if (ret)
 		return ret;
-	/* Either way we now have a count of our own, whose end may raise the lender's event. */
-	if (ref)
-		hbk_buf_get(ctx->pool, buf);
 
-	message->handle = buf->handle;
 	end->last_seq = ++channel->seq;
-	queued.buf = buf;
-	queued.tag = message->tag;
-	queued.seq = channel->seq;
-	queued.start = message->offset - hbk_buf_offset(buf);
-	queued.len = message->len;
+	hbk_message_stamp(&queued, channel, message, buf);
 	trace_hbuf_send(ctx->client, channel, message->offset, message->len, message->tag);
 	list_for_each_entry(queue, &channel->queues, link)
 		hbk_queue_push(ctx, queue, &queued);
-
-	if (message->flags & HBK_SEND_KEEPS) {
-		ref = ref ?: hbk_ref_get(ctx->client, buf);
-		if (message->flags & HBUF_OPF_LEND)
-			hbk_ref_lend(ref);
-	} else if (ref) {
-		hbk_ref_put(ctx, ref);
-	}
-	hbk_buf_put(ctx, buf);
+	hbk_message_sent(ctx, message, buf, ref);
 	return 0;
 }
 
@@ -191,13 +148,7 @@ int hbk_send(struct hbk_context *ctx, u32 id, struct hbuf_message *message)
 
 int hbk_op_send(struct hbk_context *ctx, struct hbuf_op *op)
 {
-	struct hbuf_message message = {
-		.handle = op->handle,
-		.offset = op->offset,
-		.tag = op->value,
-		.len = min_t(u64, op->len, U32_MAX),
-		.flags = op->flags & ~HBUF_OPF_NOWAIT,
-	};
+	struct hbuf_message message = hbk_message_of_op(op);
 	int ret = __hbk_send(ctx, op->id, &message);
 
 	op->handle = message.handle;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
-/* Sending and receiving. */
+/* Sending, receiving and calling. */
 #ifndef HBK_TRANSFER_H
 #define HBK_TRANSFER_H
 
@@ -15,6 +15,7 @@ struct iov_iter;
 
 int hbk_sender_poll(struct hbk_end *end);
 int hbk_receiver_poll(struct hbk_end *end);
+int hbk_caller_poll(struct hbk_end *end);
 
 /* These fail with -EINPROGRESS where the channel's lane has to be used, or settled. */
 int hbk_send(struct hbk_context *ctx, u32 id, struct hbuf_message *message);
@@ -24,5 +25,11 @@ int hbk_op_send(struct hbk_context *ctx, struct hbuf_op *op);
 int hbk_op_recv(struct hbk_context *ctx, struct hbuf_op *op);
 int hbk_op_flush(struct hbk_context *ctx, struct hbuf_op *op);
 int hbk_op_receivers(struct hbk_context *ctx, struct hbuf_op *op);
+
+bool hbk_cancel_one(struct hbk_context *ctx, struct hbk_end *end);
+int hbk_op_call(struct hbk_context *ctx, struct hbuf_op *op);
+int hbk_op_answer(struct hbk_context *ctx, struct hbuf_op *op);
+int hbk_op_cancel(struct hbk_context *ctx, struct hbuf_op *op);
+int hbk_op_reply(struct hbk_context *ctx, struct hbuf_op *op);
 
 #endif

@@ -25,6 +25,7 @@
 #define IN_LEN		BIT(4)
 #define IN_VALUE	BIT(5)
 #define IN_ENTRY	(IN_ID | IN_INDEX | IN_HANDLE)
+#define IN_MESSAGE	(IN_ID | IN_HANDLE | IN_OFFSET | IN_LEN | IN_VALUE)
 
 /**
  * struct hbk_op_def - how to check and run one kind of operation
@@ -63,7 +64,7 @@ static const struct hbk_op_def hbk_op_defs[] = {
 		hbk_op_alloc, IN_ID | IN_INDEX | IN_LEN | IN_VALUE, HBUF_OPF_NOTIFY,
 		.writer = true, .quiet = true
 	},
-	[HBUF_OP_FREE] = { hbk_op_free, IN_OFFSET, .writer = true },
+	[HBUF_OP_FREE] = { hbk_op_free, IN_OFFSET, .writer = true, .quiet = true },
 	[HBUF_OP_EXTEND] = { hbk_op_extend, IN_OFFSET | IN_LEN, .writer = true },
 	[HBUF_OP_REFILL] = { hbk_op_refill, IN_ID | IN_INDEX | IN_LEN | IN_VALUE, .writer = true },
 	[HBUF_OP_DRAIN] = {
@@ -74,8 +75,7 @@ static const struct hbk_op_def hbk_op_defs[] = {
 	[HBUF_OP_PUT] = { hbk_op_put, IN_HANDLE },
 	[HBUF_OP_TAKE] = { hbk_op_take, IN_HANDLE, .writer = true },
 	[HBUF_OP_SEND] = {
-		hbk_op_send, IN_ID | IN_HANDLE | IN_OFFSET | IN_LEN | IN_VALUE,
-		HBUF_OPF_KEEP | HBUF_OPF_LEND | HBUF_OPF_LANE, .quiet = true
+		hbk_op_send, IN_MESSAGE, HBUF_OPF_KEEP | HBUF_OPF_LEND | HBUF_OPF_LANE, .quiet = true
 	},
 	[HBUF_OP_RECV] = { hbk_op_recv, IN_ID | IN_LEN | IN_VALUE, HBUF_OPF_LANE },
 	[HBUF_OP_FLUSH] = { hbk_op_flush, IN_ID },
@@ -104,6 +104,15 @@ static const struct hbk_op_def hbk_op_defs[] = {
 	[HBUF_OP_LANE_BIND] = { hbk_op_lane_bind, IN_ID | IN_OFFSET, .writer = true },
 	[HBUF_OP_LANE_REPORT] = { hbk_op_lane_report, IN_ENTRY, HBUF_OPF_NOTIFY, .quiet = true },
 	[HBUF_OP_LANE_LEAVE] = { hbk_op_lane_leave, IN_ID, .quiet = true },
+	[HBUF_OP_ATTACH] = { hbk_op_attach, IN_HANDLE | IN_OFFSET, HBUF_OPF_LEND, .writer = true },
+	[HBUF_OP_DESCRIBE] = { hbk_op_describe, IN_INDEX | IN_HANDLE | IN_OFFSET },
+	[HBUF_OP_CALL] = { hbk_op_call, IN_MESSAGE, HBUF_OPF_KEEP | HBUF_OPF_LEND, .quiet = true },
+	[HBUF_OP_ANSWER] = { hbk_op_answer, IN_ID | IN_INDEX, .quiet = true },
+	[HBUF_OP_CANCEL] = { hbk_op_cancel, IN_ID | IN_INDEX, .quiet = true },
+	[HBUF_OP_REPLY] = {
+		hbk_op_reply, IN_MESSAGE | IN_INDEX, HBUF_OPF_KEEP | HBUF_OPF_LEND,
+		.writer = true, .quiet = true
+	},
 };
 
 /* Not zero if @op has a flag or a field that @def does not take. */

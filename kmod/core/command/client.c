@@ -124,8 +124,10 @@ static void hbk_client_unhold_and_unlock(struct hbk_context *ctx)
 		hbk_step(ctx);
 	}
 	while (!hlist_empty(&client->private.list)) {
-		hbk_free_private(client,
-				 hlist_entry(client->private.list.first, struct hbk_buf, link));
+		struct hbk_buf *buf = hlist_entry(client->private.list.first, struct hbk_buf, link);
+
+		hbk_detach(ctx, buf);
+		hbk_free_private(client, buf);
 		hbk_step(ctx);
 	}
 	hbk_account_close(ctx->pool, client->account);

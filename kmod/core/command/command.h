@@ -7,6 +7,7 @@
 #ifndef HBK_COMMAND_H
 #define HBK_COMMAND_H
 
+#include "core/buffer/attach.h"
 #include "core/channel/end.h"
 #include "core/command/lifetime.h"
 #include "core/heap/config.h"
@@ -59,7 +60,10 @@ int hbk_client_read(struct hbk_client *client, struct iov_iter *to, u64 deadline
 bool hbk_client_poll(struct hbk_client *client, struct hbk_watch *watch, bool *shut_down);
 void hbk_client_unwatch(struct hbk_client *client, struct hbk_watch *watch);
 
-/* descriptor.c. For these the client's struct is enough. */
+/* descriptor.c */
+int hbk_import(struct hbk_client *client, u64 offset, const struct hbk_import *import);
+struct file *hbk_imported_file(struct hbk_client *client, u64 handle);
+/* For the rest the client's struct is enough. */
 int hbk_map_region(struct hbk_client *client, u64 kind, u32 id,
 		   int (*map)(struct hbk_region *region, bool writable, void *arg), void *arg);
 int hbk_desc_attach(struct hbk_client *client, struct hbk_end_desc *desc, u32 id);

@@ -273,7 +273,7 @@ long hbk_control(struct hbk_client *client, unsigned int cmd, void __user *arg)
 	ret = def->run(&ctx, &args);
 	hbk_context_unlock(&ctx);
 
-	if (ret >= 0 && (def->flags & IOC_QUERY) &&
+	if ((ret >= 0 ? def->flags & IOC_QUERY : ret == -EPROTOTYPE) &&
 	    copy_to_user(arg, &args, min_t(u32, args.object.size, def->size)))
 		return -EFAULT;
 	return ret;

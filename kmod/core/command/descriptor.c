@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
-/* What a host needs for the descriptors of ends, and for mappings. */
+/* What a host needs for the descriptors of ends and of imports, and for mappings. */
 #include "core/buffer/cache.h"
 #include "core/channel/lane.h"
 #include "core/channel/transfer.h"
@@ -94,6 +94,8 @@ static int hbk_end_poll(struct hbk_end *end)
 	struct hbk_lane *lane = end->channel->lane;
 	struct hbk_queue *queue;
 
+	if (end->flags & HBUF_END_CALL)
+		return hbk_caller_poll(end);
 	if (!end->consumer)
 		return !lane ? hbk_sender_poll(end) : hbk_lane_has_room(lane) ? HBK_READY : -EAGAIN;
 	queue = end->consumer->queue;
@@ -102,7 +104,7 @@ static int hbk_end_poll(struct hbk_end *end)
 
 /*
  * Returns as hbk_sender_poll() does, and has the descriptor's watch woken when that may change.
- * *@direction is HBUF_END_SEND or HBUF_END_RECV, or 0 if the end is closed or removed.
+ * *@direction is one of HBK_END_ANY, or 0 if the end is closed or has failed.
  */
 int hbk_desc_poll(struct hbk_client *client, struct hbk_end_desc *desc, u32 *direction)
 {
@@ -160,4 +162,27 @@ int hbk_desc_write(struct hbk_client *client, struct hbk_end_desc *desc,
 	} while (hbk_settle_for_retry(&ctx, ret, desc->id, message->handle));
 	hbk_context_unlock(&ctx);
 	return ret;
+}
+
+int hbk_import(struct hbk_client *client, u64 offset, const struct hbk_import *import)
+{
+	int ret;
+
+	if (!client->writable)
+		return -EROFS;
+	hbk_lock(client->pool);
+	ret = hbk_attach_file(client, offset, import);
+	hbk_unlock(client->pool);
+	return ret;
+}
+
+/* Returns a reference to the file, or an ERR_PTR(). */
+struct file *hbk_imported_file(struct hbk_client *client, u64 handle)
+{
+	struct file *file;
+
+	hbk_lock(client->pool);
+	file = hbk_attached_file(client, handle);
+	hbk_unlock(client->pool);
+	return file;
 }

@@ -12,6 +12,7 @@
 #include "core/command/inspect.h"
 #include "core/command/lanes.h"
 #include "core/command/lifetime.h"
+#include "core/command/pin.h"
 #include "core/command/release.h"
 #include "core/table/table.h"
 
@@ -26,6 +27,10 @@
 
 static_assert(sizeof(struct hbuf_pool_record) + sizeof(struct hbuf_path_record) +
 	      HBK_INSPECT_PATH < HBK_INSPECT_BYTES);
+static_assert(HBUF_MAX_PIN_RECORDS * sizeof(struct hbuf_pin_record) <= HBK_INSPECT_ITEM);
+
+/* A channel whose progress was last noted so long ago has no rate. */
+#define HBK_IDLE_MS		(3 * HBK_PROGRESS_MS)
 
 /**
  * struct hbk_report - one call's progress
@@ -103,6 +108,8 @@ static void hbk_describe_pool(struct hbk_pool *pool, struct hbuf_pool_record *re
 	record->flags = (pool->channels.key_removed ? HBUF_POOLF_NAMELESS : 0) |
 			(list_empty(&pool->space.waiters) ? 0 : HBUF_POOLF_STARVED);
 	record->config = pool->config;
+	record->imports = pool->imports.count;
+	record->imported = pool->imports.bytes;
 }
 
 static void hbk_report_path(struct hbk_report *report, const char *path)
@@ -126,6 +133,8 @@ static int hbk_report_ends(struct hbk_report *report, struct hbk_client *client)
 		record = hbk_report_add(report, HBUF_RECORD_END, sizeof(*record));
 		record->id = id;
 		record->flags = end->flags;
+		record->waiting = !list_empty(&end->waits.sleepers);
+		record->calls = end->calls.count;
 		record->channel = hbk_end_removed(end) ? 0 : end->channel->id;
 		if (record->channel && end->consumer) {
 			record->queue = end->consumer->queue->id;
@@ -169,6 +178,8 @@ static void hbk_describe_client(const struct hbk_client *client, const struct hb
 	record->flags = (client->writable ? 0 : HBUF_CLIENTF_RDONLY) |
 			(client->dead ? HBUF_CLIENTF_DEAD : 0);
 	record->holds = client->nr_holds;
+	if (client->nr_allocating || !list_empty(&client->events.space_link))
+		record->wanted = client->wanted;
 	if (client->account) {
 		record->quota = client->account->quota;
 		record->allocated = client->account->used - record->cached;
@@ -235,11 +246,15 @@ static void hbk_describe_queue(const struct hbk_queue *queue, struct hbuf_queue_
 	record->depth = queue->depth;
 	record->receivers = queue->receivers;
 	memcpy(record->name, queue->name, sizeof(record->name));
+	record->oldest_ms = queue->count ? hbk_clock_ms() - hbk_queue_first(queue)->queued_ms : 0;
 }
 
 static void hbk_describe_channel(const struct hbk_channel *channel,
 				 struct hbuf_channel_record *record)
 {
+	const struct hbk_progress *progress = channel->progress;
+	u32 now_ms = hbk_clock_ms();
+
 	record->id = channel->id;
 	record->sent = channel->seq;
 	record->crashed_senders = channel->crashed_senders;
@@ -247,6 +262,10 @@ static void hbk_describe_channel(const struct hbk_channel *channel,
 	record->receivers = channel->receivers;
 	record->config = channel->config;
 	memcpy(record->name, channel->name, sizeof(record->name));
+	memcpy(record->type, channel->type, sizeof(record->type));
+	record->recent = now_ms - progress[1].ms < HBK_IDLE_MS ? channel->seq - progress[0].seq : 0;
+	record->recent_ms = now_ms - progress[0].ms;
+	record->callers = channel->callers;
 }
 
 static void hbk_report_channel(struct hbk_report *report, const struct hbk_channel *channel)
@@ -310,9 +329,39 @@ static int hbk_report_tables(struct hbk_report *report)
 	return ret;
 }
 
+static void hbk_describe_pin(const struct hbk_pin_origin *origin, struct hbuf_pin_record *record)
+{
+	const struct hbk_buf *buf = origin->buf;
+	struct hbuf_client_record client = {};
+
+	hbk_process_describe(origin->client->process, &client);
+	record->client = origin->client->id;
+	record->handle = buf->state == HBK_BUF_PUBLISHED ? buf->handle : 0;
+	record->offset = hbk_buf_offset(buf);
+	record->bytes = hbk_buf_size(buf);
+	record->pid = client.pid;
+	record->uid = client.uid;
+	memcpy(record->comm, client.comm, sizeof(record->comm));
+}
+
+/* Pins have no ids to resume by, so they are one item. */
+static void hbk_report_pins(struct hbk_report *report)
+{
+	u32 left = HBUF_MAX_PIN_RECORDS;
+	struct hbk_pin_origin *origin;
+
+	list_for_each_entry(origin, &report->pool->pins.origins, link) {
+		hbk_describe_pin(origin, hbk_report_add(report, HBUF_RECORD_PIN,
+							sizeof(struct hbuf_pin_record)));
+		if (!--left)
+			break;
+	}
+}
+
 static int hbk_report_all(struct hbk_report *report, const char *path)
 {
 	struct hbk_context ctx;
+	int ret;
 
 	hbk_context_init(&ctx, report->pool, NULL, 0);
 	hbk_settle_all(&ctx, NULL);
@@ -322,8 +371,11 @@ static int hbk_report_all(struct hbk_report *report, const char *path)
 						       sizeof(struct hbuf_pool_record)));
 	if (path)
 		hbk_report_path(report, path);
-	return hbk_report_clients(report) ?: hbk_report_channels(report) ?:
-	       hbk_report_tables(report);
+	ret = hbk_report_clients(report) ?: hbk_report_channels(report) ?:
+	      hbk_report_tables(report);
+	if (!ret)
+		hbk_report_pins(report);
+	return ret;
 }
 
 /**
@@ -372,7 +424,7 @@ void hbk_inspect_client(struct hbk_client *client, struct hbuf_client_record *re
 	hbk_context_unlock(&ctx);
 }
 
-/* Returns HBUF_END_SEND, which leaves @queue alone, HBUF_END_RECV, -EBADF or -EIDRM. */
+/* Returns one of HBK_END_ANY, or as hbk_end_find(). Only a receiver has a @queue. */
 int hbk_inspect_end(struct hbk_client *client, const struct hbk_end_desc *desc,
 		    struct hbuf_channel_record *channel, struct hbuf_queue_record *queue)
 {

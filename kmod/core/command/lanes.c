@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #include "core/channel/lane.h"
+#include "core/channel/transfer.h"
 #include "core/command/lanes.h"
 #include "core/command/release.h"
 
@@ -104,9 +105,11 @@ static void hbk_lane_put(struct hbk_context *ctx, struct hbk_party *party)
 
 int hbk_leave_and_close(struct hbk_context *ctx, u32 id, bool clean)
 {
-	struct hbk_end *end = hbk_id_find(&ctx->client->ends, id);
 	struct hbk_party *party;
+	struct hbk_end *end;
 
+	while ((end = hbk_id_find(&ctx->client->ends, id)) && hbk_cancel_one(ctx, end))
+		hbk_step(ctx);
 	if (!end)
 		return -EBADF;
 	party = end->party;

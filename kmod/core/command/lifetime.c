@@ -55,12 +55,30 @@ static void hbk_pool_empty(struct hbk_context *ctx)
 	hbk_keyvals_destroy(pool);
 }
 
+/* Call when the pool has been emptied, or a pin has gone. The caller has a kref on it. */
+void hbk_pool_unlock_and_reap(struct hbk_pool *pool)
+{
+	bool unused = pool->emptied && !pool->pins.count;
+
+	hbk_unlock(pool);
+	if (!unused)
+		return;
+	trace_hbuf_pool_destroy(pool);
+	WARN_ON_ONCE(pool->usage.buffers);
+	hbk_pool_release_segments(pool);
+	hbk_memory_destroy(pool->memory);
+	hbk_heap_destroy(&pool->heap);
+	hbk_slots_destroy(&pool->published.table);
+	hbk_stock_destroy(&pool->published.spare_refs);
+}
+
 /**
  * hbk_pool_unuse_and_unlock() - drop one of pool->users, and end an operation
  * @ctx: the operation, whose caller has a kref on the pool
  *
- * The last user empties the pool. Whoever comes later has only a closed end or
- * a dead client, and looks no further.
+ * The last user empties the pool. It does not wait for the pins, which may be those of
+ * dma-bufs that the pool itself has imported. Whoever comes later has only a pin, a
+ * closed end or a dead client, and looks no further.
  */
 void hbk_pool_unuse_and_unlock(struct hbk_context *ctx)
 {
@@ -72,13 +90,6 @@ void hbk_pool_unuse_and_unlock(struct hbk_context *ctx)
 		return;
 	}
 	hbk_pool_empty(ctx);
-	hbk_unlock(pool);
-
-	trace_hbuf_pool_destroy(pool);
-	WARN_ON_ONCE(pool->usage.buffers);
-	hbk_pool_release_segments(pool);
-	hbk_memory_destroy(pool->memory);
-	hbk_heap_destroy(&pool->heap);
-	hbk_slots_destroy(&pool->published.table);
-	hbk_stock_destroy(&pool->published.spare_refs);
+	pool->emptied = true;
+	hbk_pool_unlock_and_reap(pool);
 }

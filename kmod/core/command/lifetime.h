@@ -16,6 +16,7 @@ static inline size_t hbk_pool_cost(const struct hbuf_pool_config *config)
 void hbk_pool_put(struct hbk_pool *pool);
 void hbk_client_put(struct hbk_client *client);
 
+void hbk_pool_unlock_and_reap(struct hbk_pool *pool);
 void hbk_pool_unuse_and_unlock(struct hbk_context *ctx);
 
 #endif

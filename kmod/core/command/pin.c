@@ -8,16 +8,26 @@
 static int hbk_pin_buf(struct hbk_pin *pin, struct hbk_client *client, struct hbk_buf *buf)
 {
 	struct hbk_pool *pool = client->pool;
+	struct hbk_pin_origin *origin;
 
+	if (hbk_buf_is_import(buf))
+		return -EMEDIUMTYPE;
 	if (buf->pins == HBK_MAX_PINS)
 		return -EMLINK;
+	origin = hbk_record_alloc(&pool->budget, sizeof(*origin));
+	if (IS_ERR(origin))
+		return PTR_ERR(origin);
+
+	kref_get(&client->kref);
+	origin->client = client;
+	origin->buf = buf;
+	list_add_tail(&origin->link, &pool->pins.origins);
 	buf->pins++;
 	pool->pins.count++;
 	pool->pins.bytes += hbk_buf_size(buf);
-	pool->users++;
-	kref_get(&pool->kref);
 	*pin = (struct hbk_pin){
 		.pool = pool,
+		.origin = origin,
 		.buf = buf,
 		.offset = hbk_buf_offset(buf),
 		.size = hbk_buf_size(buf),
@@ -81,16 +91,17 @@ int hbk_pin(struct hbk_pin *pin, struct hbk_client *client, u64 handle, bool wri
 /* May be the end of the buffer, and of the pool. */
 void hbk_unpin(struct hbk_pin *pin)
 {
+	struct hbk_client *client = pin->origin->client;
 	struct hbk_pool *pool = pin->pool;
-	struct hbk_buf *buf = pin->buf;
-	struct hbk_context ctx;
 
-	hbk_context_lock(&ctx, pool, NULL, 0);
+	hbk_lock(pool);
 	if (pin->read_only)
 		pool->published.read_only_bytes -= pin->size;
 	pool->pins.count--;
 	pool->pins.bytes -= pin->size;
-	hbk_buf_unpin(pool, buf);
-	hbk_pool_unuse_and_unlock(&ctx);
-	hbk_pool_put(pool);
+	list_del(&pin->origin->link);
+	hbk_record_free(&pool->budget, pin->origin, sizeof(*pin->origin));
+	hbk_buf_unpin(pool, pin->buf);
+	hbk_pool_unlock_and_reap(pool);
+	hbk_client_put(client);
 }

@@ -6,8 +6,21 @@
 #include "core/buffer/client.h"
 
 /**
- * struct hbk_pin - keeps a buffer's memory from being reused, and its pool in use
- * @pool: has a user and a kref from this pin
+ * struct hbk_pin_origin - who made a pin, for inspection; the pin itself moves about
+ * @link: in the pool's pins
+ * @client: has a kref from this
+ * @buf: the pin's
+ */
+struct hbk_pin_origin {
+	struct list_head link;
+	struct hbk_client *client;
+	struct hbk_buf *buf;
+};
+
+/**
+ * struct hbk_pin - keeps a buffer's memory from being reused, or freed with its pool
+ * @pool: has a kref from the client in @origin
+ * @origin: who made it
  * @buf: the buffer, in whatever state it has come to
  * @offset: where it starts in the pool
  * @size: its usable size when it was pinned; it may be extended later
@@ -16,6 +29,7 @@
  */
 struct hbk_pin {
 	struct hbk_pool *pool;
+	struct hbk_pin_origin *origin;
 	struct hbk_buf *buf;
 	u64 offset;
 	u32 size;

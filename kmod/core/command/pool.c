@@ -35,6 +35,7 @@ static void hbk_pool_init_lists(struct hbk_pool *pool)
 	INIT_LIST_HEAD(&pool->clients.list);
 	INIT_LIST_HEAD(&pool->channels.list);
 	INIT_LIST_HEAD(&pool->lanes.running);
+	INIT_LIST_HEAD(&pool->pins.origins);
 	hbk_ids_init(&pool->tables);
 	hbk_ids_init(&pool->keyvals);
 }
@@ -153,6 +154,7 @@ void hbk_pool_after_fork(struct hbk_pool *pool, bool in_child)
 	/* The threads that slept, and the one whose id the locks carry, do not exist here. */
 	list_for_each_entry(client, &pool->clients.list, link) {
 		hbk_client_end_waits(client, false);
+		client->nr_allocating = 0;
 		client->account->nr_waiters = 0;
 	}
 	INIT_LIST_HEAD(&pool->space.waiters);

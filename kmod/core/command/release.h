@@ -3,9 +3,9 @@
 #ifndef HBK_RELEASE_H
 #define HBK_RELEASE_H
 
+#include "core/buffer/attach.h"
 #include "core/buffer/attr.h"
 #include "core/buffer/cache.h"
-#include "core/buffer/ref.h"
 
 struct hbk_table;
 
@@ -16,18 +16,23 @@ static __always_inline void hbk_buf_unpublish(struct hbk_context *ctx, struct hb
 
 	hbk_attrs_clear(ctx, &hbk_published_of(ctx->pool, handle)->attrs);
 	hbk_slots_clear(&ctx->pool->published.table, HBUF_HANDLE_INDEX(handle));
+	hbk_detach(ctx, buf);
+}
+
+static __always_inline void hbk_free_first_released(struct hbk_context *ctx)
+{
+	struct hbk_buf *buf = ctx->released;
+
+	ctx->released = buf->next_released;
+	hbk_buf_unpublish(ctx, buf);
+	hbk_recycle(ctx->pool, buf);
 }
 
 /* The part of hbk_finish() that is enough for an operation that removes no queue. */
 static __always_inline void hbk_free_released(struct hbk_context *ctx)
 {
-	while (ctx->released) {
-		struct hbk_buf *buf = ctx->released;
-
-		ctx->released = buf->next_released;
-		hbk_buf_unpublish(ctx, buf);
-		hbk_recycle(ctx->pool, buf);
-	}
+	while (ctx->released)
+		hbk_free_first_released(ctx);
 }
 
 void __hbk_finish(struct hbk_context *ctx);

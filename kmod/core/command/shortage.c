@@ -100,15 +100,19 @@ static bool hbk_try_drop(struct hbk_context *ctx, u32 size, u64 cached)
 {
 	struct hbk_shortage shortage = hbk_shortage_of(ctx->client, size);
 	struct hbk_ref *message;
+	struct hbk_buf *buf;
 
 	if (!shortage.droppable || shortage.droppable + cached < shortage.missing)
 		return false;
 
-	message = hbk_next_to_drop(ctx->pool, shortage.only ? ctx->client->account : NULL);
+	buf = hbk_next_to_free(ctx->pool, shortage.only ? ctx->client->account : NULL);
+	message = hbk_message_keeping(ctx->pool, buf);
 	hbk_queue_drop(ctx, message->queue, message);
 	/* The memory is needed, so it must not go to its sender's cache. */
-	if (ctx->released)
+	while (ctx->released) {
 		ctx->released->account->recycler = NULL;
+		hbk_free_first_released(ctx);
+	}
 	hbk_step(ctx);
 	return true;
 }
@@ -125,7 +129,7 @@ static bool hbk_worth_dropping(struct hbk_context *ctx, const struct hbk_shape *
 
 	if (!shortage.droppable || shortage.droppable + cached < shortage.missing)
 		return false;
-	if (*searched || hbk_heap_makes_room(&pool->heap, hbk_next_to_drop(pool, NULL)->buf, shape))
+	if (*searched || hbk_heap_makes_room(&pool->heap, hbk_next_to_free(pool, NULL), shape))
 		return true;
 	*searched = true;
 	if (hbk_least_obstacle(ctx, shape, HBK_OBSTACLE_DROPPABLE) == HBK_OBSTACLE_DROPPABLE)
@@ -168,6 +172,19 @@ static bool hbk_make_quota(struct hbk_context *ctx, u32 size, u32 own_cache)
 	return hbk_account_has_room(account, size);
 }
 
+/* hbk_wait(), in a way that an inspection sees. */
+static int hbk_wait_for_bytes(struct hbk_context *ctx, u32 size, struct hbk_waitq *waitq, u64 key,
+			      u64 deadline)
+{
+	int ret;
+
+	ctx->client->wanted = size;
+	ctx->client->nr_allocating++;
+	ret = hbk_wait(ctx, &ctx->client->waits, waitq, key, deadline);
+	ctx->client->nr_allocating--;
+	return ret;
+}
+
 /* A client that is over its quota waits apart, where it delays no one else. */
 static int hbk_await_quota(struct hbk_context *ctx, u32 size, u32 own_cache)
 {
@@ -188,8 +205,7 @@ static int hbk_await_quota(struct hbk_context *ctx, u32 size, u32 own_cache)
 		hbk_watch_caches(ctx, size, own_cache);
 		if (account->used == used && account->droppable.bytes == droppable &&
 		    !hbk_account_has_room(account, size))
-			ret = hbk_wait(ctx, &ctx->client->waits, &account->waiters, size,
-				       ctx->deadline);
+			ret = hbk_wait_for_bytes(ctx, size, &account->waiters, size, ctx->deadline);
 	}
 	account->nr_waiters--;
 	/* Only the smallest request is woken, so there may be room for the next too. */
@@ -362,7 +378,7 @@ static int hbk_await_space_once(struct hbk_context *ctx, struct hbk_request *req
 	/* A wake-up came while the lock was dropped. Others still get their turn. */
 	if (request->waiter.woken)
 		until = 1;
-	ret = hbk_wait(ctx, &ctx->client->waits, &request->waiter.waitq, 0, until);
+	ret = hbk_wait_for_bytes(ctx, request->shape.size, &request->waiter.waitq, 0, until);
 	if (ret != -ETIMEDOUT)
 		return ret;
 	if (fatal_signal_pending(current))
@@ -432,6 +448,7 @@ int hbk_op_alloc(struct hbk_context *ctx, struct hbuf_op *op)
 		op->offset = request.offset;
 		op->len = request.shape.size;
 	} else if ((op->flags & HBUF_OPF_NOTIFY) && (ret == -ENOSPC || ret == -EDQUOT)) {
+		ctx->client->wanted = request.shape.size;
 		list_move_tail(watch, &ctx->pool->space.watchers);
 		hbk_settle_all(ctx, NULL);
 		hbk_watch_caches(ctx, request.shape.size, op->id);
@@ -444,6 +461,8 @@ static struct hbk_ref *hbk_only_ref(struct hbk_client *client, u64 handle)
 {
 	struct hbk_ref *ref = hbk_ref_find(client, handle);
 
+	if (!IS_ERR(ref) && hbk_buf_is_import(ref->buf))
+		return ERR_PTR(-EMEDIUMTYPE);
 	if (IS_ERR(ref) || (ref->buf->refs == 1 && ref->count == 1))
 		return ref;
 	hbk_ref_rearm(ref);

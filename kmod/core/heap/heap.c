@@ -277,6 +277,7 @@ struct hbk_buf *hbk_heap_alloc(struct hbk_heap *heap, const struct hbk_shape *sh
 		buf = &block->bufs[block->carved];
 		buf->epoch = 0;
 		buf->block = block;
+		buf->attached = NULL;
 		buf->pins = 0;
 		buf->grain = block->extent->start * HBK_UNIT_GRAINS +
 			     block->carved++ * (block->size / HBK_GRAIN);

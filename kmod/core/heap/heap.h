@@ -33,9 +33,10 @@ enum hbk_buf_state {
  * @link: free: in its block's list. Private: in its owner's.
  * @holders: published: the references that clients have
  * @next_released: in a context, between its last reference and its free
+ * @handle: while published, or in a context
  * @block: what it was carved from
  * @account: the quota that it is on; for a private buffer, the owner's
- * @handle: while published
+ * @attached: what it keeps, or NULL. Only a private or a published buffer keeps anything.
  * @grain: its offset in the pool
  * @refs: while published, its references from clients, queues and tables
  * @droppable_refs: how many of those are messages that a shortage may drop
@@ -47,12 +48,17 @@ enum hbk_buf_state {
 struct hbk_buf {
 	union {
 		struct hlist_node link;
-		struct rb_root holders;
-		struct hbk_buf *next_released;
+		struct {
+			union {
+				struct rb_root holders;
+				struct hbk_buf *next_released;
+			};
+			u64 handle;
+		};
 	};
 	struct hbk_block *block;
 	struct hbk_account *account;
-	u64 handle;
+	struct hbk_attached *attached;
 	u32 grain;
 	u32 refs;
 	u32 droppable_refs;

@@ -161,7 +161,7 @@ static __always_inline void hbk_entry_end(struct hbk_context *ctx, struct hbk_ta
 		/* This cannot fail, but it clamps: in any other table @value is the user's. */
 		struct hbk_buf *buf = hbk_buf_find(ctx->pool, value);
 
-		table->bytes -= hbk_buf_size(buf);
+		table->bytes -= hbk_buf_weight(buf);
 		hbk_buf_put(ctx, buf);
 	}
 }
@@ -203,7 +203,7 @@ int hbk_op_table_fill(struct hbk_context *ctx, struct hbuf_op *op)
 
 	if (buf) {
 		hbk_buf_get(pool, buf);
-		table->bytes += hbk_buf_size(buf);
+		table->bytes += hbk_buf_weight(buf);
 	}
 	old = *hbk_slot(&table->slots, index);
 	op->handle = hbk_slots_set(&table->slots, index, op->value);

@@ -36,6 +36,7 @@ TEST(ioctl_numbers)
 	VALUE(HBUF_IOC_HOLD_SEGMENT, 0xbd44);
 	VALUE(HBUF_IOC_EXPORT, 0xbd45);
 	VALUE(HBUF_IOC_WEAK_FD, 0xbd46);
+	VALUE(HBUF_IOC_IMPORT, 0xbd47);
 }
 
 TEST(constants)
@@ -56,6 +57,9 @@ TEST(constants)
 	VALUE(HBUF_MAX_TABLES, 1024);
 	VALUE(HBUF_MAX_KEYVALS, 1024);
 	VALUE(HBUF_MAX_ENDS, 4096);
+	VALUE(HBUF_MAX_CALLS, 4096);
+	VALUE(HBUF_MAX_IMPORTS, 4096);
+	VALUE(HBUF_MAX_ATTACHMENTS, 1024);
 	VALUE(HBUF_MAX_HOLDS, 1024);
 	VALUE(HBUF_MAX_DEPTH, 1ULL << 20);
 	VALUE(HBUF_MAX_QUEUES, 256);
@@ -111,6 +115,15 @@ TEST(constants)
 	VALUE(HBUF_OP_LANE_BIND, 25);
 	VALUE(HBUF_OP_LANE_REPORT, 26);
 	VALUE(HBUF_OP_LANE_LEAVE, 27);
+	VALUE(HBUF_OP_ATTACH, 28);
+	VALUE(HBUF_OP_DESCRIBE, 29);
+	VALUE(HBUF_OP_CALL, 30);
+	VALUE(HBUF_OP_ANSWER, 31);
+	VALUE(HBUF_OP_CANCEL, 32);
+	VALUE(HBUF_OP_REPLY, 33);
+	VALUE(HBUF_CONTENT_POOL, 0);
+	VALUE(HBUF_CONTENT_DMABUF, 1);
+	VALUE(HBUF_CONTENT_FENCE, 2);
 	VALUE(HBUF_OPF_KEEP, 0x1);
 	VALUE(HBUF_OPF_LEND, 0x2);
 	VALUE(HBUF_OPF_NOWAIT, 0x4);
@@ -145,6 +158,7 @@ TEST(constants)
 	VALUE(HBUF_CAP_CONTIG, 0x100);
 	VALUE(HBUF_CAP_NODE, 0x200);
 	VALUE(HBUF_CAP_DMA32, 0x400);
+	VALUE(HBUF_CAP_IMPORT, 0x800);
 	VALUE(HBUF_INFO_RDONLY, 0x1);
 	VALUE(HBUF_STAT_RECLAIM, 0x1);
 	VALUE(HBUF_CHANF_REDELIVER, 0x1);
@@ -161,6 +175,8 @@ TEST(constants)
 	VALUE(HBUF_END_CRASHES, 0x10);
 	VALUE(HBUF_END_SUBSCRIBE, 0x20);
 	VALUE(HBUF_END_QUEUE_CONFIG, 0x40);
+	VALUE(HBUF_END_CALL, 0x80);
+	VALUE(HBUF_IMPORTF_READERS, 0x1);
 	VALUE(HBUF_TABLEF_BUFFERS, 0x1);
 	VALUE(HBUF_TABLEF_CREATE, 0x2);
 	VALUE(HBUF_TABLEF_EXCL, 0x4);
@@ -177,6 +193,8 @@ TEST(constants)
 	VALUE(HBUF_RECORD_CHANNEL, 5);
 	VALUE(HBUF_RECORD_QUEUE, 6);
 	VALUE(HBUF_RECORD_TABLE, 7);
+	VALUE(HBUF_RECORD_PIN, 8);
+	VALUE(HBUF_MAX_PIN_RECORDS, 256);
 	VALUE(HBUF_POOLF_NAMELESS, 0x1);
 	VALUE(HBUF_POOLF_STARVED, 0x2);
 	VALUE(HBUF_CLIENTF_RDONLY, 0x1);
@@ -226,33 +244,38 @@ TEST(layouts)
 	LAYOUT(hbuf_chan_config, 48, AT(flags, 0), AT(depth, 4), AT(senders, 8), AT(retries, 12),
 	       AT(max_queues, 16), AT(max_held, 20), AT(history, 24), AT(reserved, 28));
 	LAYOUT(hbuf_queue_config, 16, AT(flags, 0), AT(depth, 4), AT(retries, 8), AT(replay, 12));
-	LAYOUT(hbuf_ioc_end_open, 200, AT(size, 0), AT(flags, 4), AT(name, 8), AT(config, 72),
-	       AT(queue, 120), AT(queue_config, 184));
+	LAYOUT(hbuf_ioc_end_open, 264, AT(size, 0), AT(flags, 4), AT(name, 8), AT(config, 72),
+	       AT(queue, 120), AT(queue_config, 184), AT(type, 200));
 	LAYOUT(hbuf_ioc_chan_unlink, 136, AT(size, 0), AT(flags, 4), AT(name, 8), AT(queue, 72));
-	LAYOUT(hbuf_ioc_end_stat, 120, AT(size, 0), AT(id, 4), AT(sent, 8), AT(redelivered, 16),
+	LAYOUT(hbuf_ioc_end_stat, 248, AT(size, 0), AT(id, 4), AT(sent, 8), AT(redelivered, 16),
 	       AT(abandoned, 24), AT(dropped, 32), AT(queued, 40), AT(held, 48), AT(senders, 56),
-	       AT(receivers, 60), AT(crashed_senders, 64), AT(config, 72));
+	       AT(receivers, 60), AT(crashed_senders, 64), AT(config, 72), AT(type, 120),
+	       AT(expected, 184));
+	LAYOUT(hbuf_ioc_import, 24, AT(size, 0), AT(flags, 4), AT(fd, 8), AT(reserved, 12),
+	       AT(offset, 16));
 	LAYOUT(hbuf_ioc_named, 80, AT(size, 0), AT(flags, 4), AT(value, 8), AT(name, 16));
 	LAYOUT(hbuf_record, 8, AT(type, 0), AT(size, 4));
-	LAYOUT(hbuf_pool_record, 248, AT(head, 0), AT(id, 8), AT(caps, 16), AT(committed, 24),
+	LAYOUT(hbuf_pool_record, 264, AT(head, 0), AT(id, 8), AT(caps, 16), AT(committed, 24),
 	       AT(allocated, 32), AT(high_water, 40), AT(largest_free, 48), AT(buffers, 56),
 	       AT(handles, 64), AT(pins, 72), AT(pinned, 80), AT(flags, 88), AT(reserved, 92),
-	       AT(config, 96));
+	       AT(config, 96), AT(imports, 248), AT(imported, 256));
 	LAYOUT(hbuf_path_record, 8, AT(head, 0), FLEXIBLE_AT(path, 8));
-	LAYOUT(hbuf_client_record, 112, AT(head, 0), AT(id, 8), AT(quota, 16), AT(allocated, 24),
+	LAYOUT(hbuf_client_record, 120, AT(head, 0), AT(id, 8), AT(quota, 16), AT(allocated, 24),
 	       AT(owned, 32), AT(owned_buffers, 40), AT(cached, 48), AT(cached_buffers, 56),
 	       AT(held, 64), AT(refs, 72), AT(flags, 80), AT(holds, 84), AT(pid, 88), AT(uid, 92),
-	       AT(comm, 96));
-	LAYOUT(hbuf_end_record, 40, AT(head, 0), AT(channel, 8), AT(queue, 16), AT(held, 24),
-	       AT(id, 32), AT(flags, 36));
-	LAYOUT(hbuf_channel_record, 152, AT(head, 0), AT(id, 8), AT(sent, 16),
+	       AT(comm, 96), AT(wanted, 112));
+	LAYOUT(hbuf_end_record, 48, AT(head, 0), AT(channel, 8), AT(queue, 16), AT(held, 24),
+	       AT(id, 32), AT(flags, 36), AT(waiting, 40), AT(calls, 44));
+	LAYOUT(hbuf_channel_record, 232, AT(head, 0), AT(id, 8), AT(sent, 16),
 	       AT(crashed_senders, 24), AT(senders, 32), AT(receivers, 36), AT(config, 40),
-	       AT(name, 88));
-	LAYOUT(hbuf_queue_record, 144, AT(head, 0), AT(id, 8), AT(queued, 16), AT(bytes, 24),
+	       AT(name, 88), AT(type, 152), AT(recent, 216), AT(recent_ms, 224), AT(callers, 228));
+	LAYOUT(hbuf_queue_record, 152, AT(head, 0), AT(id, 8), AT(queued, 16), AT(bytes, 24),
 	       AT(held, 32), AT(redelivered, 40), AT(abandoned, 48), AT(dropped, 56), AT(kind, 64),
-	       AT(flags, 68), AT(depth, 72), AT(receivers, 76), AT(name, 80));
+	       AT(flags, 68), AT(depth, 72), AT(receivers, 76), AT(name, 80), AT(oldest_ms, 144));
 	LAYOUT(hbuf_table_record, 96, AT(head, 0), AT(bytes, 8), AT(id, 16), AT(flags, 20),
 	       AT(entries, 24), AT(max_entries, 28), AT(name, 32));
+	LAYOUT(hbuf_pin_record, 64, AT(head, 0), AT(client, 8), AT(handle, 16), AT(offset, 24),
+	       AT(bytes, 32), AT(pid, 40), AT(uid, 44), AT(comm, 48));
 	LAYOUT(hbuf_ioc_inspect, 32, AT(size, 0), AT(flags, 4), AT(key_fd, 8), AT(len, 12),
 	       AT(records, 16), AT(after, 24));
 }
@@ -286,6 +309,7 @@ TEST(lanes)
 
 TEST(packed_words)
 {
+	VALUE(HBUF_CALL_NUMBER(0x12345678fedcba98ULL), 0x7edcba98);
 	VALUE(HBUF_LANE_PART(2), 3);
 	VALUE(HBUF_BOUND_LANE(0x12345678fedcba98ULL), 0x12345678);
 	VALUE(HBUF_BOUND_SLOT(0x12345678fedcba98ULL), 0xfedcba98);

@@ -33,6 +33,16 @@ typedef uint64_t hbuf_handle;
 const char *hbuf_strerror(int err);
 
 /**
+ * hbuf_error_detail() - like hbuf_strerror(), with the particulars of this thread's last failure
+ * @err: as the call that has just failed returned it
+ *
+ * The text may quote a name or a type that another client chose: escape it to print it.
+ *
+ * Return: a string that lasts until this thread's next call to the library.
+ */
+const char *hbuf_error_detail(int err);
+
+/**
  * DOC: Deadlines
  *
  * A call that can wait takes a deadline: an absolute time on CLOCK_MONOTONIC, in

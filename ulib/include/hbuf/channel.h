@@ -123,6 +123,10 @@ struct hbuf_queue_params {
  * @queue_name: subscribe through a named queue. It stays, and goes on filling,
  *	until it is unlinked; its receivers share its messages.
  * @queue: subscribe with these. A queue that exists must have been created with the same.
+ * @type: what the messages are, as 1 to 63 bytes of text such as "acme.Frame/2"; or NULL to
+ *	take any. The first writable client to give one sets the channel's. An end that gives
+ *	another gets -EPROTOTYPE, and hbuf_error_detail() names both. A read-only client that
+ *	came before the type was set gets that error from its next call.
  * @subscribe: receive every message from now on, not a share of them. Without
  *	@queue_name, the queue goes with this end.
  * @stay: no end of stream and no -EPIPE: wait for the next peer
@@ -135,11 +139,12 @@ struct hbuf_end_params {
 	const struct hbuf_chan_params *channel;
 	const char *queue_name;
 	const struct hbuf_queue_params *queue;
+	const char *type;
 	bool subscribe;
 	bool stay;
 	bool crashes;
 	uint8_t spare;
-	uint32_t reserved[9];
+	uint32_t reserved[7];
 };
 
 /**
@@ -170,13 +175,14 @@ int hbuf_receiver_open(struct hbuf_chan **chan, struct hbuf_pool *pool, const ch
 #define HBUF_RECV (1U << 1)    /* open a receiving end */
 #define HBUF_STAY (1U << 2)    /* as stay in struct hbuf_end_params */
 #define HBUF_CRASHES (1U << 3) /* as crashes there */
+#define HBUF_CALL (1U << 4)    /* open a calling end; see hbuf_caller_open() */
 
 /**
  * hbuf_chan_open() - hbuf_sender_open() or hbuf_receiver_open(), with flags
  * @chan: out
  * @pool: a client
  * @name: the channel
- * @flags: HBUF_SEND or HBUF_RECV, HBUF_STAY, HBUF_CRASHES
+ * @flags: HBUF_SEND, HBUF_RECV or HBUF_CALL; HBUF_STAY, HBUF_CRASHES
  * @params: as channel in &struct hbuf_end_params
  *
  * Prefer hbuf_sender_open() and hbuf_receiver_open(). This call cannot detect a flag that
@@ -253,7 +259,8 @@ int hbuf_chan_fd(struct hbuf_chan *chan);
  * @crashed_senders: senders that died with their end open
  * @senders: open sending ends
  * @receivers: open receiving ends
- * @reserved: zero
+ * @type: the channel's, or empty
+ * @reserved: the former name of its place
  */
 struct hbuf_chan_stats {
 	uint64_t sent;
@@ -265,7 +272,10 @@ struct hbuf_chan_stats {
 	uint64_t crashed_senders;
 	uint32_t senders;
 	uint32_t receivers;
-	uint64_t reserved[8];
+	union {
+		uint64_t reserved[8];
+		char type[64];
+	};
 };
 
 /**

@@ -60,9 +60,9 @@ int hbuf_put(struct hbuf_pool *pool, hbuf_handle handle);
  * @handle: the buffer. This client must have the only reference, or the call fails with -EBUSY.
  * @buf: out
  *
- * If the buffer was sent with HBUF_MSG_LEND, -EBUSY is followed by another
- * HBUF_EVENT_RETURNED. If it was exported, a device may still be using it: wait for
- * POLLOUT on the dma-buf before writing.
+ * This releases its attachments. If the buffer was sent with HBUF_MSG_LEND, -EBUSY is
+ * followed by another HBUF_EVENT_RETURNED. If it was exported, a device may still be using
+ * it: wait for POLLOUT on the dma-buf before writing.
  */
 int hbuf_take(struct hbuf_pool *pool, hbuf_handle handle, void **buf);
 
@@ -79,12 +79,15 @@ int hbuf_take(struct hbuf_pool *pool, hbuf_handle handle, void **buf);
  * all exports of a buffer share their fences. The memory is not reused until the
  * exports have gone and the fences have signalled.
  *
+ * For a handle from hbuf_import(), this gives the imported file, with the rights that it has.
+ * A read-only client gets a dma-buf only with HBUF_IMPORT_READERS, and -EROFS otherwise.
+ *
  * Return: a close-on-exec descriptor that the caller owns, or an error.
  */
 int hbuf_export(struct hbuf_pool *pool, hbuf_handle handle, unsigned int flags);
 
 /**
- * hbuf_dup() - copy a buffer, with its type and the attributes whose keyvals ask for that
+ * hbuf_dup() - copy a buffer, with its type, attachments, and attributes whose keyvals ask
  * @pool: a writable client
  * @handle: the buffer
  * @copy: out; this client has the only reference to it

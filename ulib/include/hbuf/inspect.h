@@ -13,6 +13,7 @@
  * up exactly.
  *
  * Sizes are usable bytes. A buffer with several references counts once for each user.
+ * The size of a message, a reference or an entry includes its buffer's attachments.
  * Names and paths end in a NUL but may contain any other byte: escape them to print them.
  */
 
@@ -21,8 +22,10 @@
  * @channel: its channel's id, or 0 if that or its queue has been removed
  * @queue: for a receiver, its queue's id
  * @held: messages that its client has from that queue and has not released
- * @flags: HBUF_SEND or HBUF_RECV, HBUF_STAY, HBUF_CRASHES
+ * @flags: HBUF_SEND, HBUF_RECV or HBUF_CALL; HBUF_STAY, HBUF_CRASHES
  * @spare: zero
+ * @waiting: 1 if a thread sleeps in a call on it; one that polls or spins does not count
+ * @calls: those of a calling end that have not been finished
  * @reserved: zero
  */
 struct hbuf_end_report {
@@ -31,7 +34,9 @@ struct hbuf_end_report {
 	uint64_t held;
 	uint32_t flags;
 	uint32_t spare;
-	uint64_t reserved[2];
+	uint32_t waiting;
+	uint32_t calls;
+	uint64_t reserved[1];
 };
 
 #define HBUF_CLIENT_RDONLY (1U << 0)
@@ -55,6 +60,7 @@ struct hbuf_end_report {
  * @comm: that process's name
  * @nr_ends: the length of @ends
  * @ends: those that it has open
+ * @wanted: the size of an allocation for which it waits, or 0
  * @reserved: zero
  */
 struct hbuf_client_report {
@@ -73,7 +79,8 @@ struct hbuf_client_report {
 	char comm[16];
 	size_t nr_ends;
 	struct hbuf_end_report *ends;
-	uint64_t reserved[8];
+	uint64_t wanted;
+	uint64_t reserved[7];
 };
 
 /**
@@ -104,6 +111,7 @@ enum hbuf_queue_kind {
  * @depth: messages that may wait
  * @receivers: its open ends
  * @name: empty unless it is a named queue
+ * @oldest_ms: how long its first message has waited, not counting time in a lane
  * @reserved: zero
  */
 struct hbuf_queue_report {
@@ -119,7 +127,8 @@ struct hbuf_queue_report {
 	uint32_t depth;
 	uint32_t receivers;
 	char name[64];
-	uint64_t reserved[4];
+	uint64_t oldest_ms;
+	uint64_t reserved[3];
 };
 
 /**
@@ -133,6 +142,11 @@ struct hbuf_queue_report {
  * @name: its name
  * @nr_queues: the length of @queues
  * @queues: in order of id
+ * @rate: messages a second, over the last few seconds or the life of its last lane
+ * @type: or NULL
+ * @type_as_64_bits: keeps the size of the struct in 32-bit programs
+ * @callers: open calling ends
+ * @spare: zero
  * @reserved: zero
  */
 struct hbuf_chan_report {
@@ -145,7 +159,14 @@ struct hbuf_chan_report {
 	char name[64];
 	size_t nr_queues;
 	struct hbuf_queue_report *queues;
-	uint64_t reserved[4];
+	double rate;
+	union {
+		char *type;
+		uint64_t type_as_64_bits;
+	};
+	uint32_t callers;
+	uint32_t spare;
+	uint64_t reserved[1];
 };
 
 /**
@@ -166,6 +187,28 @@ struct hbuf_table_report {
 	uint32_t spare;
 	char name[64];
 	uint64_t reserved[4];
+};
+
+/**
+ * struct hbuf_pin_report - a buffer that was exported, or given to a driver
+ * @client: the id of the one that did that, which may have gone
+ * @handle: the buffer's, or 0 if it has none now
+ * @offset: where it lies in the pool
+ * @bytes: its size
+ * @pid: as in &struct hbuf_client_report
+ * @uid: likewise
+ * @comm: likewise
+ * @reserved: zero
+ */
+struct hbuf_pin_report {
+	uint64_t client;
+	hbuf_handle handle;
+	uint64_t offset;
+	uint64_t bytes;
+	int32_t pid;
+	uint32_t uid;
+	char comm[16];
+	uint64_t reserved[2];
 };
 
 #define HBUF_REPORT_NAMELESS (1U << 0) /* the key file has been removed */
@@ -197,6 +240,10 @@ struct hbuf_table_report {
  * @channels: in order of id
  * @nr_tables: the length of @tables
  * @tables: those in the pool
+ * @imports: other drivers' dma-bufs and sync_files that it keeps
+ * @imported: the sizes of those dma-bufs, added up
+ * @nr_pin_reports: the length of @pin_reports: @pins, up to 256
+ * @pin_reports: the oldest first
  */
 struct hbuf_report {
 	struct hbuf_report *next;
@@ -222,6 +269,10 @@ struct hbuf_report {
 	struct hbuf_chan_report *channels;
 	size_t nr_tables;
 	struct hbuf_table_report *tables;
+	uint64_t imports;
+	uint64_t imported;
+	size_t nr_pin_reports;
+	struct hbuf_pin_report *pin_reports;
 };
 
 /**

@@ -249,6 +249,7 @@ int hbuf_pool_key_fd(const struct hbuf_pool *pool);
 #define HBUF_FEATURE_CONTIG (UINT64_C(1) << 8)	 /* each buffer is physically contiguous */
 #define HBUF_FEATURE_NODE (UINT64_C(1) << 9)	 /* the provider takes HBUF_MEMORY_NODE */
 #define HBUF_FEATURE_DMA32 (UINT64_C(1) << 10)	 /* the provider takes HBUF_MEMORY_DMA32 */
+#define HBUF_FEATURE_IMPORT (UINT64_C(1) << 11)	 /* hbuf_import() works */
 
 /**
  * hbuf_pool_features() - what the back end and the memory can do: HBUF_FEATURE_*

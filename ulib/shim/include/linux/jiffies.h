@@ -6,6 +6,7 @@
 #include <linux/hrtimer.h>
 
 #define msecs_to_jiffies(ms) ((ms)*1000000ULL)
+#define jiffies64_to_msecs(jiffies) ((jiffies) / 1000000)
 #define time_before64(a, b) ((a) < (b))
 
 static inline u64 get_jiffies_64(void)
