@@ -12,7 +12,7 @@ cc.fuzz := clang
 $(call objects,selftests/fuzz/books.c selftests/helpers/backends.c,fuzz): \
 	private flags.fuzz += -fno-sanitize=fuzzer
 
-REQUEST_SRCS := selftests/fuzz/requests.c selftests/fuzz/lanes.c
+REQUEST_SRCS := selftests/fuzz/requests.c selftests/fuzz/lanes.c selftests/fuzz/pipeline.c
 ENGINE_SRCS := $(ENGINE_FUZZER_SRCS) $(REQUEST_SRCS) selftests/helpers/backends.c \
 	$(CORE_SRCS) ulib/backend/embedded/process.c ulib/backend/embedded/task.c
 SERVER_FUZZER_SRCS := selftests/fuzz/server.c $(REQUEST_SRCS) $(HELPER_SRCS)

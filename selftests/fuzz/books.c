@@ -16,7 +16,7 @@ static struct audit {
 	u64 buffers, private, published, used, type_used[HBUF_MAX_TYPES], account_used[CLIENTS];
 	u64 free_extents, read_only_bytes, messages_held, ends, caches, active_caches;
 	u64 private_bytes, holders, droppable_refs, droppable_buffers, droppable_bytes;
-	u64 bound;
+	u64 bound, imports, imported, requests;
 	u64 digest;
 } audit;
 
@@ -90,6 +90,72 @@ static void check_published(struct hbk_buf *buf)
 	digest(buf->refs);
 	digest((uintptr_t)buf->account);
 	digest((uintptr_t)hbk_published_of(pool, handle)->attrs.first);
+}
+
+static void check_attached(struct hbk_buf *buf)
+{
+	const struct hbk_attached *attached = buf->attached;
+	u64 total = 0, bytes = attached->file_size;
+	struct hbk_ref *ref;
+
+	CHECK(buf->state == HBK_BUF_PRIVATE || buf->state == HBK_BUF_PUBLISHED);
+	CHECK_EQ(length(&attached->refs), attached->count);
+	list_for_each_entry(ref, &attached->refs, link) {
+		CHECK(ref->carrier == buf && !ref->client);
+		CHECK_EQ(buf->state == HBK_BUF_PUBLISHED && hbk_buf_droppable(buf), ref->droppable);
+		count_ref(ref->buf);
+		audit.droppable_refs += ref->droppable;
+		total += 1 + (ref->buf->attached ? ref->buf->attached->total : 0);
+		bytes += hbk_buf_weight(ref->buf);
+	}
+	CHECK_EQ(total, attached->total);
+	CHECK_EQ(bytes, attached->bytes);
+	audit.imports += !!attached->file;
+	audit.imported += attached->file_size;
+	digest(total);
+}
+
+static void check_all_attached(const struct hbk_heap *heap)
+{
+	for (u32 nr = 0; nr < heap->nr_segments; nr++) {
+		const struct hbk_segment *segment = &heap->segments[nr];
+
+		for (struct hbk_extent *extent = segment->first; extent; extent = extent->after) {
+			struct hbk_block *block =
+				segment->blocks[extent->start % heap->segment_units];
+
+			for (u32 i = 0; block && i < block->carved; i++)
+				if (block->bufs[i].attached)
+					check_attached(&block->bufs[i]);
+		}
+	}
+}
+
+/* One that has been cancelled is found only through its request. */
+static void check_request(struct hbk_queue *queue, const struct hbk_ref *ref)
+{
+	struct hbk_call *call = ref->request ? hbk_call_of(queue, ref) : NULL;
+
+	if (!ref->request)
+		return;
+	CHECK(call && call->request == ref && call->queue == queue && !call->reply);
+	CHECK(queue->kind == HBUF_KIND_SHARED && (call->end || ref->client));
+	audit.requests += !!call->end;
+}
+
+static void check_calls(struct hbk_end *end)
+{
+	struct hbk_call *call;
+
+	CHECK_EQ(length(&end->calls.pending) + length(&end->calls.ended), end->calls.count);
+	audit.requests -= length(&end->calls.pending);
+	list_for_each_entry(call, &end->calls.ended, link) {
+		CHECK(call->end == end && !call->request && !call->reply != !call->result);
+		CHECK(hbk_call_find(end->channel, call->number) == call);
+		if (call->reply)
+			count_ref(call->reply);
+	}
+	digest(end->calls.count);
 }
 
 static u32 count_lane_pins(const struct hbk_buf *buf)
@@ -227,9 +293,11 @@ static u64 check_refs(struct hbk_client *client, struct list_head *list, u64 *he
 		audit.holders++;
 		if (ref->consumer) {
 			CHECK(ref->consumer->client == client && !client->dead);
+			check_request(ref->consumer->queue, ref);
 			audit.messages_held += !ref->consumer->queue->removed;
 		}
-		*held += hbk_buf_size(ref->buf);
+		CHECK(ref->consumer || !ref->request);
+		*held += hbk_buf_weight(ref->buf);
 		puts += ref->count;
 	}
 	return puts;
@@ -271,6 +339,7 @@ static void check_client(struct hbk_client *client)
 
 	hbk_for_each_id(&client->ends, id, end) {
 		audit.ends += !hbk_end_removed(end);
+		check_calls(end);
 		ends++;
 	}
 	CHECK_EQ(ends, client->ends.count);
@@ -305,7 +374,8 @@ static void check_queue(struct hbk_queue *queue)
 	CHECK_EQ(length(&queue->messages), queue->count);
 	list_for_each_entry(message, &queue->messages, link) {
 		count_ref(message->buf);
-		bytes += hbk_buf_size(message->buf);
+		check_request(queue, message);
+		bytes += hbk_buf_weight(message->buf);
 		CHECK(!message->client && !message->consumer);
 		CHECK_EQ(!queue->blocks && !(queue->receivers &&
 					     list_is_last(&message->link, &queue->messages)),
@@ -372,10 +442,11 @@ static void check_channel(struct hbk_channel *channel)
 		check_lane(channel->lane, channel);
 	CHECK(!memcmp(kinds, channel->nr_queues, sizeof(kinds)));
 	CHECK_EQ(receivers, channel->receivers);
-	audit.ends -= channel->senders + receivers;
+	audit.ends -= channel->senders + channel->callers + receivers;
 	digest(channel->seq);
 	digest(channel->senders_seen);
 	digest(channel->configured);
+	digest(channel->type[0]);
 }
 
 static void check_table(u32 id, const struct hbk_table *table)
@@ -397,7 +468,7 @@ static void check_table(u32 id, const struct hbk_table *table)
 
 			CHECK(!IS_ERR(buf));
 			count_ref(buf);
-			bytes += hbk_buf_size(buf);
+			bytes += hbk_buf_weight(buf);
 		}
 		lowest_free += lowest_free == i;
 		digest(slot->stamp);
@@ -434,7 +505,8 @@ static void check_parties(const struct parties *parties)
 	CHECK_EQ(live + dead, length(&pool->clients.list));
 	CHECK_EQ(pins, pool->pins.count);
 	CHECK_EQ(pinned, pool->pins.bytes);
-	CHECK_EQ(live + dead + pins, pool->users);
+	CHECK_EQ(pins, length(&pool->pins.origins));
+	CHECK_EQ(live + dead, pool->users);
 	CHECK_EQ(audit.read_only_bytes, pool->published.read_only_bytes);
 	CHECK(!pool->config.reader_quota ||
 	      pool->published.read_only_bytes <= pool->config.reader_quota);
@@ -466,6 +538,7 @@ u64 check_books(const struct parties *parties)
 	}
 	hbk_for_each_id(&pool->keyvals, id, object)
 		keyvals++;
+	check_all_attached(&pool->heap);
 	check_heap(&pool->heap);
 	free(audit.refs);
 
@@ -477,6 +550,7 @@ u64 check_books(const struct parties *parties)
 	CHECK_EQ(0, audit.ends);
 	CHECK_EQ(0, audit.messages_held);
 	CHECK_EQ(0, audit.holders);
+	CHECK_EQ(0, audit.requests);
 	CHECK_EQ(0, audit.droppable_refs);
 	for (int i = 0; i < HBK_DROP_CLASSES; i++)
 		audit.droppable_buffers -= length(&pool->published.droppable.by_size[i]);
@@ -484,6 +558,8 @@ u64 check_books(const struct parties *parties)
 	CHECK_EQ(audit.droppable_bytes, pool->published.droppable.bytes);
 
 	CHECK_EQ(audit.published + audit.bound, pool->published.table.count);
+	CHECK_EQ(audit.imports, pool->imports.count);
+	CHECK_EQ(audit.imported, pool->imports.bytes);
 	CHECK_EQ(audit.buffers, pool->usage.buffers);
 	CHECK_EQ(audit.used, pool->usage.bytes);
 	CHECK(!memcmp(audit.type_used, pool->usage.type_bytes, sizeof(audit.type_used)));

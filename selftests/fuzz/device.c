@@ -121,8 +121,7 @@ static void replace_other(struct dice *dice, int nr)
 	unsigned int kind = roll(dice, 4);
 
 	if (kind < 2) {
-		fd = OBJECT(fd, HBUF_IOC_END_FD,
-			    .value = recall(dice, kind ? &own->senders : &own->receivers));
+		fd = OBJECT(fd, HBUF_IOC_END_FD, .value = recall_end(dice, own));
 	} else if (kind == 2) {
 		uint32_t flags = roll(dice, 2);
 
@@ -299,11 +298,22 @@ static const struct hbuf_lane_slot *lane_slot(int nr, uint32_t end, uint32_t slo
 	return &((struct hbuf_lane_control *)self->window)->slots[slot];
 }
 
+static const struct lane_host host = { call_client, lane_word, lane_slot };
+
+/* Any descriptor, of which some are this pool's own dma-bufs or another's. */
+static void import(struct dice *dice, int nr)
+{
+	struct client_lore *own = &lore.clients[nr];
+	uint32_t flags = roll(dice, 3);
+	int fd = OTHER_FD(roll(dice, OTHERS));
+
+	check_result(count(CALL(CLIENT_FD(nr), HBUF_IOC_IMPORT, hbuf_ioc_import, flags, fd,
+				.offset = recall(dice, &own->offsets))));
+}
+
 /* Another thread may have a lane's pages taken away at any moment. */
 static void use_lane(struct dice *dice, int nr)
 {
-	static const struct lane_host host = { call_client, lane_word, lane_slot };
-
 	self->touching = true;
 	if (!sigsetjmp(self->on_fault, false)) {
 		if (one_in(dice, 4))
@@ -386,6 +396,10 @@ static void *run_thread(void *thread)
 			use_descriptor(dice, nr);
 		else if (what < 100)
 			use_lane(dice, nr);
+		else if (what < 106)
+			(what % 2 ? start_call : send_nested)(dice, &lore, &host, nr);
+		else if (what < 114)
+			import(dice, nr);
 		else
 			send_request(dice, nr);
 	}

@@ -4,6 +4,7 @@
  * after each of which the books are audited. There is one thread: while a request sleeps,
  * the next steps run inside its sleep.
  */
+#include <linux/file.h>
 #include <linux/membarrier.h>
 #include <linux/sched/signal.h>
 #include <linux/smp.h>
@@ -23,6 +24,7 @@ static struct world {
 	unsigned long steps;
 	int calls[CLIENTS]; /* in progress, which keep a client from being closed */
 	int sleepers;
+	struct file file;
 } w;
 
 static void step(void);
@@ -38,6 +40,7 @@ static void audit(void)
 	if (pool->caches.revoked_until)
 		pool->caches.revoked_until = INT64_MAX / 2;
 	w.digest = check_books(&w.parties);
+	CHECK_EQ(pool->imports.count, w.file.count);
 }
 
 /* The linker sends the core's sleeps here. One that nothing has ended is interrupted. */
@@ -77,6 +80,9 @@ static bool was_refused(const struct request *request, long ret)
 		return ret < 0;
 	if (ret < 0)
 		return !args->done;
+	/* A call that has failed is collected like any other. */
+	if (request->ops[0].code == HBUF_OP_ANSWER && request->ops[0].index)
+		return false;
 	return ret == 1 && request->ops[0].result < 0;
 }
 
@@ -187,6 +193,19 @@ static void use_pin(int nr)
 		check_result(hbk_pin(pin, w.parties.clients[nr], handle, one_in(&w.dice, 2)));
 }
 
+static void use_import(int nr)
+{
+	struct hbk_import import = { &w.file, KiB(4), HBUF_CONTENT_DMABUF, one_in(&w.dice, 2) };
+	struct client_lore *own = &w.lore.clients[nr];
+	struct hbk_client *client = w.parties.clients[nr];
+	struct file *file = hbk_imported_file(client, recall(&w.dice, &own->handles));
+
+	check_result(PTR_ERR_OR_ZERO(file));
+	if (!IS_ERR(file))
+		fput(file);
+	check_result(hbk_import(client, recall(&w.dice, &own->offsets), &import));
+}
+
 static void scribble_on_cache(int nr)
 {
 	u32 id = recall(&w.dice, &w.lore.clients[nr].caches);
@@ -246,7 +265,7 @@ static const struct lane_host lane_host = { call_client, lane_word, lane_slot };
 /* What the module does for a client, other than pass on a request. */
 static void act_as_host(int nr)
 {
-	switch (roll(&w.dice, 8)) {
+	switch (roll(&w.dice, 9)) {
 	case 0:
 	case 1:
 		scribble_on_cache(nr);
@@ -264,6 +283,9 @@ static void act_as_host(int nr)
 		w.parties.pool->caches.revoked_until = 0;
 		if (one_in(&w.dice, 8))
 			hbk_pool_key_removed(w.parties.pool);
+		break;
+	case 6:
+		use_import(nr);
 		break;
 	default:
 		/* The first client keeps the pool until the input ends. */
@@ -290,6 +312,8 @@ static void step(void)
 			start_lane(&w.dice, &w.lore, &lane_host, nr);
 		else
 			scribble_on_lane(&w.dice, &w.lore, &lane_host, nr);
+	} else if (one_in(&w.dice, 12)) {
+		(one_in(&w.dice, 2) ? start_call : send_nested)(&w.dice, &w.lore, &lane_host, nr);
 	} else {
 		send_request(nr);
 		return;
@@ -348,6 +372,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 		step();
 	leave(order);
 	CHECK_EQ(0, hbs_live_allocations);
+	CHECK_EQ(0, w.file.count);
 	CHECK_EQ(0, hbs_warnings);
 	return 0;
 }

@@ -43,6 +43,13 @@ uint64_t recall(struct dice *dice, struct recent *recent)
 	return count ? recent->values[(count - 1 - age % count) % RECENT] : 0;
 }
 
+uint32_t recall_end(struct dice *dice, struct client_lore *own)
+{
+	struct recent *ends[] = { &own->receivers, &own->senders, &own->callers };
+
+	return recall(dice, ends[roll(dice, 3)]);
+}
+
 static uint64_t some_of(struct dice *dice, unsigned int flags)
 {
 	unsigned int bits = roll(dice, 256);
@@ -135,6 +142,18 @@ static void make_lane_op(struct dice *dice, struct client_lore *own, struct hbuf
 	}
 }
 
+static void make_call_op(struct dice *dice, struct client_lore *own, struct hbuf_op *op)
+{
+	bool replies = op->code == HBUF_OP_REPLY;
+
+	if (replies || op->code == HBUF_OP_CALL)
+		make_send(dice, own, op);
+	op->flags &= ~HBUF_OPF_LANE;
+	op->id = recall(dice, replies ? &own->receivers : &own->callers);
+	if (op->code != HBUF_OP_CALL && !one_in(dice, 4))
+		op->index = recall(dice, replies ? &own->requests : &own->calls);
+}
+
 static void spoil_op(struct dice *dice, struct hbuf_op *op)
 {
 	__u64 *words[] = { &op->handle, &op->offset, &op->len, &op->value };
@@ -214,6 +233,19 @@ void make_op(struct dice *dice, struct lore *lore, int client, int code, struct 
 		break;
 	case HBUF_OP_LANE_JOIN ... HBUF_OP_LANE_LEAVE:
 		make_lane_op(dice, own, op);
+		break;
+	case HBUF_OP_ATTACH:
+		op->flags = one_in(dice, 4) ? HBUF_OPF_LEND : 0;
+		op->offset = recall(dice, &own->offsets);
+		op->handle = recall(dice, &lore->handles);
+		break;
+	case HBUF_OP_DESCRIBE:
+		op->index = roll(dice, 3);
+		op->handle = one_in(dice, 4) ? 0 : recall(dice, &lore->handles);
+		op->offset = op->handle ? 0 : recall(dice, &own->offsets);
+		break;
+	case HBUF_OP_CALL ... HBUF_OP_REPLY:
+		make_call_op(dice, own, op);
 	}
 	if (one_in(dice, 16))
 		spoil_op(dice, op);
@@ -231,9 +263,9 @@ static void make_batch(struct dice *dice, struct lore *lore, int client, uint64_
 
 	for (struct hbuf_op *op = request->ops; op < request->ops + args->batch.count; op++) {
 		/* The codes run to two past the last. The data path gets more than its share. */
-		int code = roll(dice, 45);
+		int code = roll(dice, 51);
 
-		if (code > HBUF_OP_LANE_LEAVE + 2)
+		if (code > HBUF_OP_REPLY + 2)
 			code = ONE_OF(dice, HBUF_OP_ALLOC, HBUF_OP_SEND, HBUF_OP_RECV);
 		make_op(dice, lore, client, code, op);
 
@@ -265,12 +297,14 @@ static void make_end(struct dice *dice, struct hbuf_ioc_end_open *args)
 	struct hbuf_chan_config *config = &args->config;
 	struct hbuf_queue_config *wish = &args->queue_config;
 
-	args->flags = ONE_OF(dice, HBUF_END_SEND, HBUF_END_RECV,
-			     HBUF_END_RECV | HBUF_END_SUBSCRIBE);
+	args->flags = ONE_OF(dice, HBUF_END_SEND, HBUF_END_RECV, HBUF_END_RECV | HBUF_END_SUBSCRIBE,
+			     HBUF_END_CALL);
 	args->flags |= some_of(dice, args->flags & HBUF_END_RECV ?
 					     HBUF_END_STAY | HBUF_END_CRASHES :
 					     HBUF_END_STAY);
 	make_name(dice, args->name);
+	if (one_in(dice, 4))
+		make_name(dice, args->type);
 	if (args->flags & HBUF_END_SUBSCRIBE) {
 		if (one_in(dice, 2))
 			make_name(dice, args->queue);
@@ -297,7 +331,6 @@ static size_t make_setup(struct dice *dice, struct lore *lore, int client, struc
 	struct hbuf_ioc_object *object = &request->args.object;
 	struct hbuf_ioc_named *named = &request->args.named;
 	struct client_lore *own = &lore->clients[client];
-	struct recent *ends = one_in(dice, 2) ? &own->senders : &own->receivers;
 	/* Numbers run to two past the last. Opening gets more than its share. */
 	unsigned int nr = 1 + roll(dice, 40);
 
@@ -328,14 +361,14 @@ static size_t make_setup(struct dice *dice, struct lore *lore, int client, struc
 		return sizeof(struct hbuf_ioc_end_open);
 	case HBUF_IOC_END_CLOSE:
 		object->flags = some_of(dice, HBUF_CLOSEF_ABORT);
-		object->value = recall(dice, ends);
+		object->value = recall_end(dice, own);
 		break;
 	case HBUF_IOC_INTERRUPT:
 		object->flags = one_in(dice, 4) ? 0 : HBUF_INTERRUPTF_CLEAR;
-		object->value = one_in(dice, 2) ? 0 : recall(dice, ends);
+		object->value = one_in(dice, 2) ? 0 : recall_end(dice, own);
 		break;
 	case HBUF_IOC_END_STAT:
-		request->args.end_stat.id = recall(dice, ends);
+		request->args.end_stat.id = recall_end(dice, own);
 		return sizeof(struct hbuf_ioc_end_stat);
 	case HBUF_IOC_TABLE_OPEN:
 		named->flags = HBUF_TABLEF_CREATE ^ some_of(dice, one_in(dice, 4) ? 15 : 1);
@@ -407,12 +440,13 @@ void scribble(struct dice *dice, struct lore *lore, struct hbuf_stack *stack)
 void check_result(long result)
 {
 	static const int listed[] = {
-		EINVAL,	   E2BIG,	 ENOTTY,      EOPNOTSUPP,  EFAULT,  ENOTCONN,	EISCONN,
-		EBADF,	   EBADFD,	 EROFS,	      ENOENT,	   EEXIST,  ESTALE,	EALREADY,
-		EBUSY,	   EMSGSIZE,	 EFBIG,	      ERANGE,	   EIDRM,   ENOKEY,	ENODATA,
-		EREMOTE,   ENOSPC,	 EDQUOT,      EMLINK,	   ENOBUFS, ENOMEM,	EAGAIN,
-		ETIMEDOUT, ENXIO,	 EDOM,	      EMEDIUMTYPE, EPIPE,   ECONNRESET, EINTR,
-		ECANCELED, ETOOMANYREFS, EINPROGRESS,
+		EINVAL,	      E2BIG,	   ENOTTY,     EOPNOTSUPP, EFAULT,    ENOTCONN,
+		EISCONN,      EBADF,	   EBADFD,     EROFS,	   ENOENT,    EEXIST,
+		ESTALE,	      EALREADY,	   EBUSY,      EMSGSIZE,   EFBIG,     ERANGE,
+		EIDRM,	      ENOKEY,	   ENODATA,    EREMOTE,	   ENOSPC,    EDQUOT,
+		EMLINK,	      ENOBUFS,	   ENOMEM,     EAGAIN,	   ETIMEDOUT, ENXIO,
+		EDOM,	      EMEDIUMTYPE, EPIPE,      ECONNRESET, EINTR,     ECANCELED,
+		ETOOMANYREFS, EINPROGRESS, EPROTOTYPE, EOWNERDEAD, ENOMSG,    EDESTADDRREQ,
 	};
 
 	for (size_t i = 0; i < sizeof(listed) / sizeof(*listed); i++)
@@ -430,12 +464,14 @@ static void learn_handle(struct lore *lore, int client, uint64_t handle, uint64_
 
 void learn_messages(struct lore *lore, int client, const struct hbuf_message *messages, int count)
 {
-	for (int i = 0; i < count; i++)
+	for (int i = 0; i < count; i++) {
 		learn_handle(lore, client, messages[i].handle, messages[i].offset);
+		remember(&lore->clients[client].requests, messages[i].seq);
+	}
 }
 
-static void learn_op(struct lore *lore, int client, const struct request *request,
-		     const struct hbuf_op *op)
+void learn_op(struct lore *lore, int client, const struct hbuf_op *op,
+	      const struct hbuf_message *messages)
 {
 	check_result(op->result);
 	if (op->result < 0 || op->result == NOT_RUN)
@@ -445,14 +481,19 @@ static void learn_op(struct lore *lore, int client, const struct request *reques
 	case HBUF_OP_TAKE:
 		remember(&lore->clients[client].offsets, op->offset);
 		break;
+	case HBUF_OP_CALL:
+		remember(&lore->clients[client].calls, op->result);
+		/* fall through */
 	case HBUF_OP_PUBLISH:
 	case HBUF_OP_GET:
 	case HBUF_OP_SEND:
+	case HBUF_OP_ANSWER:
+	case HBUF_OP_REPLY:
 		learn_handle(lore, client, op->handle, op->offset);
 		break;
 	case HBUF_OP_RECV:
 		CHECK(op->result <= op->len);
-		learn_messages(lore, client, request->records, op->result);
+		learn_messages(lore, client, messages, op->result);
 		break;
 	case HBUF_OP_TABLE_INSERT ... HBUF_OP_TABLE_REMOVE:
 		remember(&lore->entries, op->handle);
@@ -468,7 +509,7 @@ void learn(struct lore *lore, int client, const struct request *request, long re
 	check_result(result);
 	if (request->cmd == HBUF_IOC_BATCH)
 		for (uint32_t i = 0; i < request->args.batch.batch.count; i++)
-			learn_op(lore, client, request, &request->ops[i]);
+			learn_op(lore, client, &request->ops[i], request->records);
 	if (result < 0)
 		return;
 	switch (request->cmd) {
@@ -476,9 +517,12 @@ void learn(struct lore *lore, int client, const struct request *request, long re
 		remember(&own->caches, result);
 		break;
 	case HBUF_IOC_END_OPEN:
-		remember(request->args.end_open.flags & HBUF_END_SEND ? &own->senders :
-									&own->receivers,
-			 result);
+		if (request->args.end_open.flags & HBUF_END_RECV)
+			remember(&own->receivers, result);
+		else
+			remember(request->args.end_open.flags & HBUF_END_SEND ? &own->senders :
+										&own->callers,
+				 result);
 		break;
 	case HBUF_IOC_TABLE_OPEN:
 		remember(&lore->tables, result);

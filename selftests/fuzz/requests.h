@@ -30,6 +30,7 @@ struct recent {
 
 struct client_lore {
 	struct recent offsets, handles, handle_offsets, senders, receivers, caches;
+	struct recent callers, calls, requests;
 };
 
 /* What requests have returned so far. */
@@ -56,6 +57,9 @@ struct request {
 	struct hbuf_op ops[MAX_OPS];
 	struct hbuf_message records[MAX_RECORDS];
 };
+
+/* Any of the client's ends. */
+uint32_t recall_end(struct dice *dice, struct client_lore *own);
 
 /* Every valid name that a request can have. */
 extern const char names[NAMES][HBUF_MAX_NAME];
@@ -88,6 +92,8 @@ void scribble(struct dice *dice, struct lore *lore, struct hbuf_stack *stack);
 /* Fails unless @result is a success, or an error that the ABI lists. */
 void check_result(long result);
 void learn_messages(struct lore *lore, int client, const struct hbuf_message *messages, int count);
+void learn_op(struct lore *lore, int client, const struct hbuf_op *op,
+	      const struct hbuf_message *messages);
 void learn(struct lore *lore, int client, const struct request *request, long result);
 
 /* lanes.c */
@@ -104,11 +110,20 @@ struct lane_host {
 	const struct hbuf_lane_slot *(*slot)(int client, uint32_t end, uint32_t nr);
 };
 
+/* These two check the result. The second returns the end, or 0. */
+struct hbuf_op run_op(const struct lane_host *host, int client, struct hbuf_op op);
+uint32_t open_end(const struct lane_host *host, int client, struct recent *ends,
+		  struct hbuf_ioc_end_open args);
+
 /* Random requests seldom come in the order that starts a lane and binds buffers to it. */
 void start_lane(struct dice *dice, struct lore *lore, const struct lane_host *host, int sender);
 
 /* Writes in the part of one of the client's ends: what a party might, or else anything. */
 void scribble_on_lane(struct dice *dice, struct lore *lore, const struct lane_host *host,
 		      int client);
+
+/* pipeline.c: likewise, the first steps of a call, or of sending nested attachments. */
+void start_call(struct dice *dice, struct lore *lore, const struct lane_host *host, int caller);
+void send_nested(struct dice *dice, struct lore *lore, const struct lane_host *host, int sender);
 
 #endif

@@ -254,9 +254,7 @@ static void take_step(void)
 		replace_client(nr);
 		break;
 	case 1 ... 4:
-		keep(slot,
-		     ask_for_fd(nr, HBP_IOCTL, HBUF_IOC_END_FD, 0,
-				recall(&dice, one_in(&dice, 2) ? &own->senders : &own->receivers)));
+		keep(slot, ask_for_fd(nr, HBP_IOCTL, HBUF_IOC_END_FD, 0, recall_end(&dice, own)));
 		break;
 	case 5:
 		keep(slot, ask_for_fd(nr, HBP_IOCTL, ONE_OF(&dice, HBUF_IOC_WEAK_FD, HBUF_IOC_HOLD),
@@ -275,6 +273,12 @@ static void take_step(void)
 		break;
 	case 12 ... 19:
 		scribble_on_lane(&dice, &lore, &host, nr);
+		break;
+	case 20:
+		start_call(&dice, &lore, &host, nr);
+		break;
+	case 21:
+		send_nested(&dice, &lore, &host, nr);
 		break;
 	default:
 		send_request(nr);

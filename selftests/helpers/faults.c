@@ -59,6 +59,27 @@ void populate(struct fault_world *w)
 	MUST_OP(w->fd, HBUF_OP_GET, .handle = w->handle);
 }
 
+static void open_caller(struct fault_world *w)
+{
+	w->caller = MUST(END_OPEN(w->fd, HBUF_END_CALL, "c"));
+}
+
+static void receive_request(struct fault_world *w)
+{
+	struct hbuf_message request;
+
+	open_caller(w);
+	w->call =
+		MUST_OP(w->fd, HBUF_OP_CALL, .id = w->caller, .offset = alloc_at(w->fd, 64)).result;
+	MUST_OP(w->fd, HBUF_OP_RECV, .id = w->rx, .len = 1, .value = (uintptr_t)&request);
+}
+
+static void send_reply(struct fault_world *w)
+{
+	receive_request(w);
+	MUST_OP(w->fd, HBUF_OP_REPLY, .id = w->rx, .index = w->call, .offset = w->private);
+}
+
 static void open_cache(struct fault_world *w)
 {
 	w->cache = MUST(OBJECT(w->fd, HBUF_IOC_CACHE_OPEN));
@@ -104,6 +125,8 @@ static struct snapshot snapshot(const struct fault_world *w)
 		end.held,
 		end.senders,
 		end.receivers,
+		OP(w->fd, HBUF_OP_DESCRIBE, .offset = w->private).result,
+		OP(w->fd, HBUF_OP_DESCRIBE, .offset = w->private).value,
 		attr.result,
 		attr.value,
 		OP(w->fd, HBUF_OP_TABLE_STAT, .id = w->values).len,
@@ -267,6 +290,14 @@ X(attr_get, false, populate,									\
   RUN(w->fd, HBUF_OP_ATTR_GET, .handle = w->handle, .index = w->keyval))			\
 X(attr_delete, false, populate,									\
   RUN(w->fd, HBUF_OP_ATTR_DELETE, .handle = w->handle, .index = w->keyval))			\
+X(attach, true, populate, RUN(w->fd, HBUF_OP_ATTACH, .handle = w->other, .offset = w->private))	\
+X(describe, false, populate, RUN(w->fd, HBUF_OP_DESCRIBE, .handle = w->other))			\
+X(call, true, open_caller, RUN(w->fd, HBUF_OP_CALL, .id = w->caller, .offset = w->private))	\
+X(reply, false, receive_request,								\
+  RUN(w->fd, HBUF_OP_REPLY, .id = w->rx, .index = w->call, .offset = w->private))		\
+X(answer, false, send_reply, RUN(w->fd, HBUF_OP_ANSWER, .id = w->caller))			\
+X(cancel, false, send_reply, RUN(w->fd, HBUF_OP_CANCEL, .id = w->caller, .index = w->call))	\
+X(caller_open, true, NULL, END_OPEN(w->peer, HBUF_END_CALL, "new", .type = "t"))		\
 X(info, false, NULL, CALL(w->fd, HBUF_IOC_INFO, hbuf_ioc_info))					\
 X(stat, false, open_cache, CALL(w->fd, HBUF_IOC_STAT, hbuf_ioc_stat, HBUF_STAT_RECLAIM))	\
 X(inspect, false, populate,									\

@@ -24,7 +24,7 @@ struct fault_host {
 /* What a request works on. All of it is the first client's. */
 struct fault_world {
 	int fd, peer;
-	int tx, rx, cache, values, buffers, keyval;
+	int tx, rx, caller, call, cache, values, buffers, keyval;
 	uint64_t private, handle, other, entry;
 	int spare_fds[2]; /* what a preparation opens, to be closed afterwards */
 };

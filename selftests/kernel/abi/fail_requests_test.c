@@ -123,6 +123,18 @@ static int do_export(struct fault_world *w)
 	return OBJECT(w->fd, HBUF_IOC_EXPORT, .value = w->handle);
 }
 
+static void open_dmabuf(struct fault_world *w)
+{
+	populate(w);
+	w->spare_fds[0] = MUST(do_export(w));
+}
+
+static int do_import(struct fault_world *w)
+{
+	return CALL(w->fd, HBUF_IOC_IMPORT, hbuf_ioc_import, .fd = w->spare_fds[0],
+		    .offset = w->private);
+}
+
 static void open_hold(struct fault_world *w)
 {
 	w->spare_fds[0] = MUST(do_hold(w));
@@ -199,6 +211,7 @@ static const struct fault_case module_cases[] = {
 	CASE(hold, .allocates = true, .gives_fd = true),
 	CASE(hold_segment, open_hold),
 	CASE(export, populate, .allocates = true, .gives_fd = true),
+	CASE(import, open_dmabuf, .allocates = true),
 	CASE(read_messages, open_ends),
 	CASE(read_notices, populate),
 	CASE(write, open_ends),

@@ -6,7 +6,7 @@
 # Server: too
 
 samples=${HBUF_BUILD:-$(dirname -- "$0")/../../../build}/samples
-names=(allocation tables attributes)
+names=(allocation tables attributes frames service)
 count=0 failed=0
 
 echo "TAP version 13"

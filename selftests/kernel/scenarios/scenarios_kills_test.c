@@ -2,7 +2,8 @@
 /*
  * Victims do a little of everything to one pool, and a timer of their own kills each at a
  * random moment. Three survivors pass numbered messages through the same channel, and must
- * lose none. Everyone checks every buffer that it is given, and after each round the pool
+ * lose none. One of them also makes calls, which a fourth or a victim must answer. Everyone
+ * checks every buffer that it is given, with its attachments, and after each round the pool
  * must be empty. $HBUF_KILLS is the number of victims.
  *
  * Again: fast
@@ -47,7 +48,7 @@ static hbuf_keyval keyval;
 
 /* The rest is each process's own. */
 static uint64_t seed;
-static struct hbuf_chan *tx, *rx, *subscription;
+static struct hbuf_chan *tx, *rx, *subscription, *caller, *service;
 static struct kept {
 	void *buf;
 	size_t len;
@@ -71,6 +72,16 @@ static void verify(const void *buf, size_t len)
 {
 	CHECK(has_pattern(buf + len - pattern_len(len), pattern_len(len), *(uint64_t *)buf));
 	board->checked++;
+}
+
+static void verify_attachments(hbuf_handle handle)
+{
+	struct hbuf_buffer_info info;
+	int count = hbuf_attachments(pool, handle, &info, 1);
+
+	CHECK(count >= 0);
+	if (count && info.kind == HBUF_BUFFER_POOL)
+		verify(info.data, info.len);
 }
 
 static size_t small_size(void)
@@ -107,12 +118,57 @@ static void replace_kept(size_t len, uint64_t deadline)
 	*slot = (struct kept){ new_buffer(len, deadline), len };
 }
 
+static struct hbuf_msg new_message(uint64_t deadline)
+{
+	size_t len = small_size();
+
+	return (struct hbuf_msg){ .data = new_buffer(len, deadline), .len = len };
+}
+
+/* A reply's tag is the seed of its request. */
+static void make_call(uint64_t deadline)
+{
+	struct hbuf_msg msg = new_message(deadline);
+	uint64_t its_seed = msg.data ? *(uint64_t *)msg.data : 0;
+
+	caller = caller ?: open_chan(pool, "service", HBUF_CALL, NULL);
+	if (!msg.data || !in_time(hbuf_call(caller, &msg, &msg, deadline)))
+		return;
+	CHECK_EQ(its_seed, msg.tag);
+	verify(msg.data, msg.len);
+	CHECK_EQ(0, hbuf_put(pool, msg.handle));
+}
+
+/* A request for which there is no reply in time is held until death. */
+static void answer_call(uint64_t deadline)
+{
+	struct hbuf_msg request, reply;
+
+	service = service ?: open_chan(pool, "service", HBUF_RECV, &work);
+	if (!in_time(hbuf_recv(service, &request, deadline)))
+		return;
+	verify(request.data, request.len);
+	reply = random_below(&seed, 2) ? request : new_message(deadline);
+	reply.tag = *(uint64_t *)request.data;
+	if (reply.data)
+		CHECK_EQ(0, hbuf_reply(service, &request, &reply));
+}
+
+static void serve(void)
+{
+	answer_call(hbuf_after_ms(0));
+	board->ready++;
+	for (;;)
+		answer_call(HBUF_FOREVER);
+}
+
 static void produce(void)
 {
 	tx = open_chan(pool, "work", HBUF_SEND, &work);
 	board->ready++;
 	while (!sem_wait(&board->bursts) && !board->done) {
 		replace_kept(small_size(), HBUF_FOREVER);
+		make_call(HBUF_FOREVER);
 		for (int i = 0; i < BURST; i++) {
 			size_t len = small_size();
 
@@ -131,6 +187,7 @@ static void consume(void)
 	board->ready++;
 	while ((ret = hbuf_recv(rx, &msg, HBUF_FOREVER)) == 1) {
 		verify(msg.data, msg.len);
+		verify_attachments(msg.handle);
 		board->seen[msg.tag] = true;
 		CHECK_EQ(0, hbuf_put(pool, msg.handle));
 	}
@@ -157,11 +214,30 @@ static void listen_to_all(void)
 	CHECK_EQ(board->sent, tag);
 }
 
+/* With the module, a page is imported back into its own pool, which keeps it through a pin. */
+static void attach_entry(void *buf)
+{
+	hbuf_handle handle, import = 0;
+	size_t len;
+
+	if (hbuf_table_get(table, random_below(&seed, ENTRIES), &handle, NULL, &len))
+		return;
+	if (len == getpagesize() && !with_server()) {
+		int fd = hbuf_export(pool, handle, 0), ret = hbuf_import(pool, fd, 0, &import);
+
+		CHECK(!ret || ret == -ENOSPC);
+		close(fd);
+	}
+	CHECK_EQ(0, hbuf_attach(pool, buf, import ?: handle, 0));
+	CHECK_EQ(0, hbuf_put(pool, handle));
+}
+
 static void send_one(void)
 {
-	size_t len = small_size();
-	struct hbuf_msg msg = { .data = new_buffer(len, hbuf_after_ms(1)), .len = len };
+	struct hbuf_msg msg = new_message(hbuf_after_ms(1));
 
+	if (msg.data && !random_below(&seed, 4))
+		attach_entry(msg.data);
 	msg.flags = random_below(&seed, 4) ? 0 : HBUF_MSG_LEND;
 	tx = tx ?: open_chan(pool, "work", HBUF_SEND, NULL);
 	if (msg.data)
@@ -249,7 +325,13 @@ static void take_step(void)
 		/* These bring shortages, and with them reclaim, growth and waits. */
 		replace_kept(KiB(256) + random_below(&seed, KiB(1024)), hbuf_after_ms(1));
 		break;
-	case 16 ... 79:
+	case 16 ... 27:
+		make_call(hbuf_after_ms(random_below(&seed, 2)));
+		break;
+	case 28 ... 39:
+		answer_call(hbuf_after_ms(0));
+		break;
+	case 40 ... 79:
 		replace_kept(small_size(), hbuf_after_ms(1));
 		break;
 	case 80 ... 119:
@@ -305,7 +387,7 @@ static pid_t start_survivor(void (*role)(void))
 static void run_round(int kills)
 {
 	const struct hbuf_table_params params = { .flags = HBUF_TABLE_BUFFERS };
-	pid_t producer, consumer, listener;
+	pid_t producer, consumer, listener, responder;
 	int status;
 
 	memset(board->seen, 0, sizeof(board->seen));
@@ -313,6 +395,7 @@ static void run_round(int kills)
 	board->done = false;
 	CHECK_EQ(0, sem_init(&board->bursts, true, 0));
 	CHECK_EQ(0, hbuf_table_open(&table, pool, "latest", HBUF_CREATE, &params));
+	responder = start_survivor(serve);
 	producer = start_survivor(produce);
 	consumer = start_survivor(consume);
 	listener = start_survivor(listen_to_all);
@@ -331,13 +414,17 @@ static void run_round(int kills)
 	CHECK_EQ(0, reap(producer));
 	CHECK_EQ(0, reap(consumer));
 	CHECK_EQ(0, reap(listener));
+	kill_and_reap(responder);
 	for (int tag = 1; tag <= kills * BURST; tag++)
 		CHECK(board->seen[tag]);
 
 	hbuf_table_close(table);
 	CHECK_EQ(0, hbuf_table_unlink(pool, "latest"));
 	CHECK_EQ(0, hbuf_chan_unlink(pool, "work", NULL));
+	CHECK_EQ(0, hbuf_chan_unlink(pool, "service", NULL));
 	await_clients(pool, 1);
+	/* The kernel releases an imported dma-buf a little later. */
+	AWAIT(!pool_stats(pool).buffers);
 	check_empty(pool);
 }
 
