@@ -12,7 +12,7 @@
 #define SENDER_AT(member) offsetof(struct hbuf_lane_sender, member)
 #define RECEIVER_AT(member) offsetof(struct hbuf_lane_receiver, member)
 
-struct hbuf_op run_op(const struct lane_host *host, int client, struct hbuf_op op)
+struct hbuf_op run_lane_op(const struct lane_host *host, int client, struct hbuf_op op)
 {
 	struct hbuf_ioc_batch args = { .batch = { .ops = (uintptr_t)&op, .count = 1 } };
 	long ret = host->call(client, HBUF_IOC_BATCH, &args);
@@ -39,12 +39,13 @@ uint32_t open_end(const struct lane_host *host, int client, struct recent *ends,
 
 static void bind_one(struct lore *lore, const struct lane_host *host, int sender, uint32_t tx)
 {
-	struct hbuf_op op = run_op(host, sender, (struct hbuf_op){ HBUF_OP_ALLOC, .len = 64 });
+	struct hbuf_op op = run_lane_op(host, sender, (struct hbuf_op){ HBUF_OP_ALLOC, .len = 64 });
 
 	if (op.result)
 		return;
 	remember(&lore->clients[sender].offsets, op.offset);
-	run_op(host, sender, (struct hbuf_op){ HBUF_OP_LANE_BIND, .id = tx, .offset = op.offset });
+	run_lane_op(host, sender,
+		    (struct hbuf_op){ HBUF_OP_LANE_BIND, .id = tx, .offset = op.offset });
 }
 
 void start_lane(struct dice *dice, struct lore *lore, const struct lane_host *host, int sender)
@@ -78,9 +79,9 @@ void start_lane(struct dice *dice, struct lore *lore, const struct lane_host *ho
 		}
 	}
 
-	run_op(host, sender, (struct hbuf_op){ HBUF_OP_SEND, HBUF_OPF_LANE, .id = ends[0] });
+	run_lane_op(host, sender, (struct hbuf_op){ HBUF_OP_SEND, HBUF_OPF_LANE, .id = ends[0] });
 	for (uint32_t i = 0; i < parties; i++)
-		run_op(host, clients[i], (struct hbuf_op){ HBUF_OP_LANE_JOIN, .id = ends[i] });
+		run_lane_op(host, clients[i], (struct hbuf_op){ HBUF_OP_LANE_JOIN, .id = ends[i] });
 	for (int i = roll(dice, SLOTS); i < SLOTS; i++)
 		bind_one(lore, host, sender, ends[0]);
 }

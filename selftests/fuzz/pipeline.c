@@ -13,7 +13,7 @@ struct player {
 
 static struct hbuf_op play(const struct player *player, struct hbuf_op op)
 {
-	op = run_op(player->host, player->client, op);
+	op = run_lane_op(player->host, player->client, op);
 	learn_op(player->lore, player->client, &op, (void *)(uintptr_t)op.value);
 	return op;
 }

@@ -111,7 +111,7 @@ struct lane_host {
 };
 
 /* These two check the result. The second returns the end, or 0. */
-struct hbuf_op run_op(const struct lane_host *host, int client, struct hbuf_op op);
+struct hbuf_op run_lane_op(const struct lane_host *host, int client, struct hbuf_op op);
 uint32_t open_end(const struct lane_host *host, int client, struct recent *ends,
 		  struct hbuf_ioc_end_open args);
 
