@@ -30,6 +30,9 @@
  * @follow: go on from one stream to the next
  * @subscribe: receive from a subscriber's queue
  * @queue: its name, or NULL
+ * @block: it makes the sender wait when it is full
+ * @type: the channel's, or NULL for any
+ * @table: one to unlink, or NULL
  * @memory_limit: a server's limit, or 0 to let it choose
  */
 struct request {
@@ -48,6 +51,9 @@ struct request {
 	bool follow;
 	bool subscribe;
 	const char *queue;
+	bool block;
+	const char *type;
+	const char *table;
 	uint64_t memory_limit;
 };
 
@@ -59,6 +65,9 @@ int run_list(const struct request *request);
 int run_hold(const struct request *request);
 int run_send(const struct request *request);
 int run_recv(const struct request *request);
+int run_unlink(const struct request *request);
+int run_record(const struct request *request);
+int run_replay(const struct request *request);
 int run_serve(const struct request *request);
 int run_run(const struct request *request);
 
@@ -70,8 +79,17 @@ void print_summary(FILE *out, const struct hbuf_report *reports);
 void print_details(FILE *out, const struct hbuf_report *reports);
 void print_json(FILE *out, const struct hbuf_report *reports, bool details, bool one_line);
 
+/* waits.c. Gives @say a sentence for each thing that is stuck. */
+void explain_waits(const struct hbuf_report *report, void (*say)(void *to, const char *sentence),
+		   void *to);
+
 /* lookup.c */
 const struct hbuf_chan_report *find_channel(const struct hbuf_report *report, uint64_t id);
+const struct hbuf_client_report *find_subscriber(const struct hbuf_report *report,
+						 const struct hbuf_chan_report *channel,
+						 const struct hbuf_queue_report *queue);
+const char *direction_name(const struct hbuf_end_report *end);
+char *process_name(const struct hbuf_client_report *client);
 const char *queue_kind_name(uint32_t kind);
 const char *user_name(uint32_t uid);
 char *link_target(const char *path);
@@ -81,6 +99,7 @@ uint64_t free_bytes(const struct hbuf_report *report);
 struct hbuf_pool *open_or_create(const struct request *request, bool *created);
 const char *explain_pool_error(const char *path, int error);
 uint64_t next_deadline(const struct request *request);
+int catch_stop_signals(void);
 
 /* text.c. What these return is the caller's to free. They exit if there is no memory. */
 void *need(void *memory);
@@ -89,6 +108,7 @@ char *format(const char *pattern, ...) __attribute__((format(printf, 1, 2)));
 char *printable(const char *bytes);
 char *valid_utf8(const char *bytes);
 char *size_text(uint64_t bytes);
+char *time_text(uint64_t ms);
 
 /* One line on standard error, made printable as a whole. */
 void complain(const char *pattern, ...) __attribute__((format(printf, 1, 2)));

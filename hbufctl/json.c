@@ -60,11 +60,13 @@ static void describe_end(json_t *object, const struct hbuf_report *report,
 {
 	const struct hbuf_chan_report *channel = find_channel(report, end->channel);
 
-	put_text(object, "direction", end->flags & HBUF_SEND ? "send" : "recv");
+	put_text(object, "direction", direction_name(end));
 	put_text(object, "channel", channel ? channel->name : NULL);
 	put_number_or_null(object, "channel_id", end->channel);
 	put_number_or_null(object, "queue_id", end->queue);
 	PUT_FIELD(object, end, held);
+	PUT_FIELD(object, end, calls);
+	put_flag(object, "waiting", end->waiting);
 }
 
 static void describe_client(json_t *object, const struct hbuf_report *report,
@@ -88,12 +90,14 @@ static void describe_client(json_t *object, const struct hbuf_report *report,
 	put_number(object, "allocated_bytes", client->allocated);
 	put_number_or_null(object, "quota", client->quota);
 	PUT_FIELD(object, client, holds);
+	put_number_or_null(object, "wanted_bytes", client->wanted);
 	ends = put_array(object, "ends");
 	for (size_t i = 0; i < client->nr_ends; i++)
 		describe_end(add_object(ends), report, &client->ends[i]);
 }
 
-static void describe_queue(json_t *object, const struct hbuf_queue_report *queue)
+static void describe_queue(json_t *object, const struct hbuf_queue_report *queue,
+			   const struct hbuf_client_report *owner)
 {
 	PUT_FIELD(object, queue, id);
 	put_text(object, "kind", queue_kind_name(queue->kind));
@@ -107,9 +111,12 @@ static void describe_queue(json_t *object, const struct hbuf_queue_report *queue
 	PUT_FIELD(object, queue, dropped);
 	PUT_FIELD(object, queue, redelivered);
 	PUT_FIELD(object, queue, abandoned);
+	put(object, "oldest_ms", queue->queued ? json_integer(queue->oldest_ms) : json_null());
+	put_number_or_null(object, "owner", owner ? owner->id : 0);
 }
 
-static void describe_channel(json_t *object, const struct hbuf_chan_report *channel)
+static void describe_channel(json_t *object, const struct hbuf_report *report,
+			     const struct hbuf_chan_report *channel)
 {
 	json_t *queues;
 
@@ -120,9 +127,13 @@ static void describe_channel(json_t *object, const struct hbuf_chan_report *chan
 	PUT_FIELD(object, channel, receivers);
 	PUT_FIELD(object, channel, crashed_senders);
 	put_flag(object, "fast", channel->params.flags & HBUF_CHAN_FAST);
+	PUT_FIELD(object, channel, callers);
+	put(object, "rate", json_real(channel->rate));
+	put_text(object, "type", channel->type);
 	queues = put_array(object, "queues");
 	for (size_t i = 0; i < channel->nr_queues; i++)
-		describe_queue(add_object(queues), &channel->queues[i]);
+		describe_queue(add_object(queues), &channel->queues[i],
+			       find_subscriber(report, channel, &channel->queues[i]));
 }
 
 static void describe_table(json_t *object, const struct hbuf_table_report *table)
@@ -132,6 +143,26 @@ static void describe_table(json_t *object, const struct hbuf_table_report *table
 	PUT_FIELD(object, table, entries);
 	PUT_FIELD(object, table, max_entries);
 	PUT_FIELD(object, table, bytes);
+}
+
+static void describe_pin(json_t *object, const struct hbuf_pin_report *pin)
+{
+	autofree char *handle = pin->handle ? format("%016" PRIx64, pin->handle) : NULL;
+
+	put_text(object, "handle", handle);
+	PUT_FIELD(object, pin, offset);
+	PUT_FIELD(object, pin, bytes);
+	PUT_FIELD(object, pin, client);
+	put_number_or_null(object, "pid", pin->pid);
+	PUT_FIELD(object, pin, uid);
+	put_text(object, "command", pin->comm);
+}
+
+static void add_sentence(void *array, const char *sentence)
+{
+	autofree char *text = valid_utf8(sentence);
+
+	need(json_array_append_new(array, json_string(text)) ? NULL : array);
 }
 
 static void describe_pool(json_t *object, const struct hbuf_report *report)
@@ -158,6 +189,8 @@ static void describe_pool(json_t *object, const struct hbuf_report *report)
 	PUT_FIELD(object, report, handles);
 	PUT_FIELD(object, report, pins);
 	PUT_FIELD(object, report, pinned);
+	PUT_FIELD(object, report, imports);
+	PUT_FIELD(object, report, imported);
 	PUT_FIELD(object, report, nr_clients);
 	PUT_FIELD(object, report, nr_channels);
 }
@@ -167,13 +200,17 @@ static void describe_contents(json_t *object, const struct hbuf_report *report)
 	json_t *clients = put_array(object, "clients");
 	json_t *channels = put_array(object, "channels");
 	json_t *tables = put_array(object, "tables");
+	json_t *pins = put_array(object, "pinned_buffers");
 
 	for (size_t i = 0; i < report->nr_clients; i++)
 		describe_client(add_object(clients), report, &report->clients[i]);
 	for (size_t i = 0; i < report->nr_channels; i++)
-		describe_channel(add_object(channels), &report->channels[i]);
+		describe_channel(add_object(channels), report, &report->channels[i]);
 	for (size_t i = 0; i < report->nr_tables; i++)
 		describe_table(add_object(tables), &report->tables[i]);
+	for (size_t i = 0; i < report->nr_pin_reports; i++)
+		describe_pin(add_object(pins), &report->pin_reports[i]);
+	explain_waits(report, add_sentence, put_array(object, "stuck"));
 }
 
 void print_json(FILE *out, const struct hbuf_report *reports, bool details, bool one_line)

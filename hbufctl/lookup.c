@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* What tables and JSON both work out from a report. */
+#include <inttypes.h>
 #include <limits.h>
 #include <pwd.h>
 #include <string.h>
@@ -21,6 +22,35 @@ const struct hbuf_chan_report *find_channel(const struct hbuf_report *report, ui
 		return NULL;
 	return bsearch(&id, report->channels, report->nr_channels, sizeof(*report->channels),
 		       compare_id);
+}
+
+/* The owner of an unnamed queue; NULL for any other kind. */
+const struct hbuf_client_report *find_subscriber(const struct hbuf_report *report,
+						 const struct hbuf_chan_report *channel,
+						 const struct hbuf_queue_report *queue)
+{
+	for (size_t i = 0; queue->kind == HBUF_QUEUE_UNNAMED && i < report->nr_clients; i++) {
+		const struct hbuf_client_report *client = &report->clients[i];
+
+		for (size_t nr = 0; nr < client->nr_ends; nr++)
+			if (client->ends[nr].channel == channel->id &&
+			    client->ends[nr].queue == queue->id)
+				return client;
+	}
+	return NULL;
+}
+
+const char *direction_name(const struct hbuf_end_report *end)
+{
+	return end->flags & HBUF_SEND ? "send" : end->flags & HBUF_CALL ? "call" : "recv";
+}
+
+/* As in the system's log, such as "camera[812]". It is the caller's to free. */
+char *process_name(const struct hbuf_client_report *client)
+{
+	if (!client->pid)
+		return format("%s[client %" PRIu64 "]", client->comm, client->id);
+	return format("%s[%d]", client->comm, client->pid);
 }
 
 const char *queue_kind_name(uint32_t kind)

@@ -16,11 +16,15 @@
 	(complain(pattern ". Try 'hbufctl --help'.", ##__VA_ARGS__), exit(EXIT_USAGE))
 
 static const char help[] =
-	"Usage: hbufctl [show] [KEY...]          who uses each pool's memory\n"
+	"Usage: hbufctl [show] [KEY...]          who uses each pool's memory, and what is stuck\n"
 	"       hbufctl list [KEY...]            one line for each pool\n"
 	"       hbufctl hold KEY                 keep a pool open until SIGINT or SIGTERM\n"
 	"       hbufctl send KEY CHANNEL [FILE]  send a file, or standard input\n"
 	"       hbufctl recv KEY CHANNEL         write one stream to standard output\n"
+	"       hbufctl record KEY CHANNEL FILE  keep one stream in a new MCAP file\n"
+	"       hbufctl replay KEY CHANNEL FILE  send it again, with the same timing\n"
+	"       hbufctl unlink KEY CHANNEL       remove a channel, or with --queue NAME a queue\n"
+	"       hbufctl unlink KEY --table NAME  remove a table\n"
 	"       hbufctl run -- COMMAND...        run a command with a server instead of the module\n"
 	"       hbufctl serve SOCKET             be such a server until SIGINT or SIGTERM\n"
 	"\n"
@@ -31,7 +35,7 @@ static const char help[] =
 	"  -w, --watch             inspect again every second\n"
 	"  -i, --interval SECONDS  likewise, this often\n"
 	"  -c, --count N           likewise, N times in all\n"
-	"hold and send, which create the pool if there is none:\n"
+	"hold, send and replay, which create the pool if there is none:\n"
 	"  -s, --size SIZE         its size, such as 64M (the default), 64MiB or 1.5G\n"
 	"      --max-size SIZE     the size that it may grow to\n"
 	"      --mode MODE         the key file's permissions, in octal (0600)\n"
@@ -39,14 +43,18 @@ static const char help[] =
 	"      --params TEXT       any other parameters, such as quota=8M,align=4K\n"
 	"send:\n"
 	"      --chunk SIZE        the most in one message (1M, or less in a small pool)\n"
+	"      --fast              make it a fast channel\n"
+	"send and replay:\n"
 	"      --wait              stay until everything has been received\n"
 	"      --broadcast         send only to subscribers\n"
-	"      --fast              make it a fast channel\n"
-	"recv:\n"
+	"recv, and record, which always subscribes:\n"
 	"  -f, --follow            go on from one stream to the next\n"
 	"      --subscribe         get a copy of each message, and take none from others\n"
 	"      --queue NAME        likewise, through a named queue\n"
-	"send and recv:\n"
+	"      --block             likewise, and make the sender wait rather than lose messages\n"
+	"send, recv and record:\n"
+	"      --type TYPE         refuse a channel of another type, such as acme.Frame/2\n"
+	"those and replay:\n"
 	"  -t, --timeout SECONDS   fail if any one wait for the other side lasts this long\n"
 	"run and serve:\n"
 	"      --memory-limit SIZE the most in all pools (half of the machine's or the cgroup's)\n"
@@ -69,7 +77,10 @@ enum {
 	FAST,
 	SUBSCRIBE,
 	QUEUE,
-	MEMORY_LIMIT
+	MEMORY_LIMIT,
+	BLOCK,
+	TYPE,
+	TABLE
 };
 
 static const struct option options[] = {
@@ -90,6 +101,9 @@ static const struct option options[] = {
 	{ "follow", no_argument, NULL, 'f' },
 	{ "subscribe", no_argument, NULL, SUBSCRIBE },
 	{ "queue", required_argument, NULL, QUEUE },
+	{ "block", no_argument, NULL, BLOCK },
+	{ "type", required_argument, NULL, TYPE },
+	{ "table", required_argument, NULL, TABLE },
 	{ "memory-limit", required_argument, NULL, MEMORY_LIMIT },
 	{ "timeout", required_argument, NULL, 't' },
 	{},
@@ -97,7 +111,8 @@ static const struct option options[] = {
 
 #define INSPECT_OPTIONS 'j', 'w', 'i', 'c'
 #define POOL_OPTIONS 's', MAX_SIZE, MODE, GROUP, PARAMS
-#define SEND_OPTIONS CHUNK, WAIT, BROADCAST, FAST, 't'
+#define SEND_OPTIONS POOL_OPTIONS, WAIT, BROADCAST, 't'
+#define RECV_OPTIONS 'f', SUBSCRIBE, QUEUE, BLOCK, TYPE, 't'
 
 /* The first is the default. */
 static const struct command {
@@ -110,8 +125,11 @@ static const struct command {
 	{ "show", run_show, "[KEY...]", 0, INT_MAX, { INSPECT_OPTIONS } },
 	{ "list", run_list, "[KEY...]", 0, INT_MAX, { INSPECT_OPTIONS } },
 	{ "hold", run_hold, "[--size SIZE] KEY", 1, 1, { POOL_OPTIONS } },
-	{ "send", run_send, "KEY CHANNEL [FILE]", 2, 3, { POOL_OPTIONS, SEND_OPTIONS } },
-	{ "recv", run_recv, "KEY CHANNEL", 2, 2, { 'f', SUBSCRIBE, QUEUE, 't' } },
+	{ "send", run_send, "KEY CHANNEL [FILE]", 2, 3, { SEND_OPTIONS, CHUNK, FAST, TYPE } },
+	{ "recv", run_recv, "KEY CHANNEL", 2, 2, { RECV_OPTIONS } },
+	{ "record", run_record, "KEY CHANNEL FILE", 3, 3, { RECV_OPTIONS } },
+	{ "replay", run_replay, "KEY CHANNEL FILE", 3, 3, { SEND_OPTIONS } },
+	{ "unlink", run_unlink, "KEY {CHANNEL | --table NAME}", 1, 2, { QUEUE, TABLE } },
 	{ "run", run_run, "-- COMMAND...", 1, INT_MAX, { MEMORY_LIMIT, MODE, GROUP } },
 	{ "serve", run_serve, "SOCKET", 1, 1, { MEMORY_LIMIT, MODE, GROUP } },
 };
@@ -175,8 +193,7 @@ static const struct command *take_command(struct request *request)
 	if (word && !strcmp(word, "help"))
 		print_help();
 	if (word && !strchr(word, '/') && access(word, F_OK))
-		misuse("'%s' is not a key file, nor one of show, list, hold, send, recv, run and serve",
-		       word);
+		misuse("'%s' is not a key file, nor a command", word);
 	return &commands[0];
 }
 
@@ -267,8 +284,11 @@ static void parse_options(given_options given, struct request *request)
 	request->broadcast = given[BROADCAST];
 	request->fast = given[FAST];
 	request->follow = given['f'];
-	request->subscribe = given[SUBSCRIBE] || given[QUEUE];
+	request->subscribe = given[SUBSCRIBE] || given[QUEUE] || given[BLOCK];
 	request->queue = given[QUEUE];
+	request->block = given[BLOCK];
+	request->type = given[TYPE];
+	request->table = given[TABLE];
 }
 
 /* Before a pool is created, or waited for, in vain. */
@@ -299,8 +319,14 @@ command_fn *parse_request(int argc, char **argv, struct request *request)
 		       command->synopsis);
 
 	parse_options(given, request);
-	if (command->run == run_send || command->run == run_recv)
+	request->subscribe |= command->run == run_record;
+	if (command->run == run_unlink &&
+	    (request->table ? request->nr_args > 1 || request->queue : request->nr_args < 2))
+		misuse("unlink needs either a channel or --table");
+	if (strstr(command->synopsis, "CHANNEL") && request->nr_args > 1)
 		check_name("channel", request->args[1]);
 	check_name("queue", request->queue);
+	check_name("type", request->type);
+	check_name("table", request->table);
 	return command->run;
 }

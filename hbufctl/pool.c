@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Opening a pool, saying why that failed, and hold. */
+/* Opening a pool, saying why that failed, and hold and unlink. */
 #include <errno.h>
 #include <poll.h>
 #include <signal.h>
@@ -20,7 +20,7 @@ const char *explain_pool_error(const char *path, int error)
 		       "program, or use 'hbufctl hold'.";
 	case -EACCES:
 		return "permission denied. Check the key file's mode, its group and its directory; "
-		       "to send or to hold, you must be able to write it.";
+		       "to change the pool, you must be able to write it.";
 	case -EROFS:
 		return "the file system is read-only. Put the key file elsewhere, such as in /run.";
 	default:
@@ -70,16 +70,30 @@ struct hbuf_pool *open_or_create(const struct request *request, bool *created)
 	return pool;
 }
 
+/* Returns a descriptor that is readable once SIGINT or SIGTERM has come. */
+int catch_stop_signals(void)
+{
+	sigset_t stop;
+	int fd;
+
+	sigemptyset(&stop);
+	sigaddset(&stop, SIGINT);
+	sigaddset(&stop, SIGTERM);
+	sigprocmask(SIG_BLOCK, &stop, NULL);
+	fd = signalfd(-1, &stop, SFD_CLOEXEC);
+	if (fd < 0)
+		fail("cannot wait for a signal: %s", strerror(errno));
+	return fd;
+}
+
 /* A service that holds a pool must fail if its server goes, so that it is started again. */
-static void await_stop(struct hbuf_pool *pool, const char *path, const sigset_t *stop)
+static void await_stop(struct hbuf_pool *pool, const char *path, int stop)
 {
 	struct pollfd fds[] = {
-		{ .fd = signalfd(-1, stop, SFD_CLOEXEC), .events = POLLIN },
+		{ .fd = stop, .events = POLLIN },
 		{ .fd = hbuf_pool_fd(pool) },
 	};
 
-	if (fds[0].fd < 0)
-		fail("cannot wait for a signal: %s", strerror(errno));
 	if (fds[1].fd < 0)
 		fail("%s: %s", path, hbuf_strerror(fds[1].fd));
 	while (poll(fds, 2, -1) < 0)
@@ -94,15 +108,12 @@ int run_hold(const struct request *request)
 	autofree char *path = printable(request->args[0]);
 	struct hbuf_pool_stats stats = {};
 	struct hbuf_pool *pool;
-	sigset_t stop;
 	bool created;
 	char *size;
+	int stop;
 
 	pool = open_or_create(request, &created);
-	sigemptyset(&stop);
-	sigaddset(&stop, SIGINT);
-	sigaddset(&stop, SIGTERM);
-	sigprocmask(SIG_BLOCK, &stop, NULL);
+	stop = catch_stop_signals();
 
 	/* A script can wait for this line. */
 	hbuf_pool_stat(pool, &stats);
@@ -111,7 +122,29 @@ int run_hold(const struct request *request)
 	free(size);
 	finish_output();
 
-	await_stop(pool, path, &stop);
+	await_stop(pool, path, stop);
+	hbuf_pool_close(pool);
+	return EXIT_SUCCESS;
+}
+
+int run_unlink(const struct request *request)
+{
+	const char *path = request->args[0], *name = request->table ?: request->args[1];
+	struct hbuf_pool *pool;
+	int ret = hbuf_pool_open(&pool, path, 0, NULL);
+
+	if (ret)
+		fail("%s: %s", path, explain_pool_error(path, ret));
+	ret = request->table ? hbuf_table_unlink(pool, name) :
+			       hbuf_chan_unlink(pool, name, request->queue);
+	if (ret == -ENOENT && request->queue)
+		fail("%s: there is no queue '%s' of a channel '%s'. 'hbufctl show' lists them.",
+		     path, request->queue, name);
+	if (ret == -ENOENT)
+		fail("%s: there is no %s '%s'. 'hbufctl show' lists them.", path,
+		     request->table ? "table" : "channel", name);
+	if (ret)
+		fail("%s: %s", path, hbuf_error_detail(ret));
 	hbuf_pool_close(pool);
 	return EXIT_SUCCESS;
 }

@@ -59,6 +59,11 @@ static void add_number(struct row *row, uint64_t number)
 	add_made(row, format("%" PRIu64, number));
 }
 
+static void add_pid(struct row *row, int32_t pid)
+{
+	add_made(row, pid ? format("%d", pid) : format("-"));
+}
+
 static void add_size(struct row *row, uint64_t bytes)
 {
 	add_made(row, size_text(bytes));
@@ -100,21 +105,29 @@ void print_summary(FILE *out, const struct hbuf_report *reports)
 	finish_table(table);
 }
 
+static void print_sentence(void *out, const char *sentence)
+{
+	autofree char *shown = printable(sentence);
+
+	fprintf(out, "%s\n", shown);
+}
+
 static void print_pool(FILE *out, const struct hbuf_report *report)
 {
-	struct libscols_table *table = start_table(out, USE_HEADINGS " BUFFERS PINNED <PROVIDER");
+	struct libscols_table *table = start_table(out, USE_HEADINGS
+						   " BUFFERS PINNED IMPORTED <PROVIDER");
 	autofree char *title = pool_title(report);
 	autofree char *shown = printable(title);
 	struct row row = start_row(table);
 
 	fprintf(out, "Pool %016" PRIx64 " at %s\n", report->id, shown);
-	if (report->flags & HBUF_REPORT_STARVED)
-		fputs("An allocation is waiting for space.\n", out);
+	explain_waits(report, print_sentence, out);
 	fputc('\n', out);
 
 	add_use(&row, report);
 	add_number(&row, report->buffers);
 	add_size(&row, report->pinned);
+	add_size(&row, report->imported);
 	add_text(&row, report->params.provider);
 	finish_table(table);
 }
@@ -138,7 +151,7 @@ static char *client_ends(const struct hbuf_report *report, const struct hbuf_cli
 		const struct hbuf_end_report *end = &client->ends[i];
 		const struct hbuf_chan_report *channel = find_channel(report, end->channel);
 
-		fprintf(out, "%s%s:%s", i ? " " : "", end->flags & HBUF_SEND ? "send" : "recv",
+		fprintf(out, "%s%s:%s", i ? " " : "", direction_name(end),
 			channel ? channel->name : "(removed)");
 	}
 	if (i < client->nr_ends)
@@ -161,7 +174,7 @@ static void add_client(struct row row, const struct hbuf_report *report,
 	const char *user = user_name(client->uid);
 
 	add_number(&row, client->id);
-	add_made(&row, client->pid ? format("%d", client->pid) : format("-"));
+	add_pid(&row, client->pid);
 	add_made(&row, user ? format("%s", user) : format("%u", client->uid));
 	add_text(&row, client->comm);
 	add_made(&row, client_state(client));
@@ -189,45 +202,87 @@ static void print_clients(FILE *out, const struct hbuf_report *report)
 	finish_table(table);
 }
 
-#define QUEUE_HEADINGS "<QUEUE RECEIVERS QUEUED DEPTH BYTES UNRELEASED DROPPED <WHEN_FULL"
-
-static void add_queue(struct row *row, const struct hbuf_queue_report *queue)
-{
-	if (queue->name[0])
-		add_text(row, queue->name);
-	else
-		add_made(row, format("(%s)", queue_kind_name(queue->kind)));
-	add_number(row, queue->receivers);
-	add_number(row, queue->queued);
-	add_number(row, queue->depth);
-	add_size(row, queue->bytes);
-	add_number(row, queue->held);
-	add_number(row, queue->dropped);
-	add_text(row, queue->flags & HBUF_QUEUE_BLOCK ? "blocks" : "drops");
-}
-
 static void print_channels(FILE *out, const struct hbuf_report *report)
 {
-	struct libscols_table *table = start_table(out, "ID <CHANNEL SENDERS SENT " QUEUE_HEADINGS);
+	struct libscols_table *table = start_table(out,
+						   "ID <CHANNEL SENDERS CALLERS SENT RATE <TYPE");
 
 	for (size_t i = 0; i < report->nr_channels; i++) {
 		const struct hbuf_chan_report *channel = &report->channels[i];
+		struct row row = start_row(table);
 
-		/* A broadcast that has no subscriber has no queue, but still gets a row. */
-		for (size_t nr = 0; !nr || nr < channel->nr_queues; nr++) {
-			struct row row = start_row(table);
-
-			add_number(&row, channel->id);
-			add_text(&row, channel->name);
-			add_number(&row, channel->senders);
-			add_number(&row, channel->sent);
-			if (channel->nr_queues)
-				add_queue(&row, &channel->queues[nr]);
-			else
-				add_text(&row, "(none)");
-		}
+		add_number(&row, channel->id);
+		add_text(&row, channel->name);
+		add_number(&row, channel->senders);
+		add_number(&row, channel->callers);
+		add_number(&row, channel->sent);
+		add_made(&row,
+			 format("%.*f/s", channel->rate > 0 && channel->rate < 100, channel->rate));
+		add_text(&row, channel->type ?: "");
 	}
 	finish_table(table);
+}
+
+static void add_queue(struct row row, const struct hbuf_report *report,
+		      const struct hbuf_chan_report *channel, const struct hbuf_queue_report *queue)
+{
+	const struct hbuf_client_report *client = find_subscriber(report, channel, queue);
+	autofree char *owner = client ? process_name(client) : NULL;
+
+	add_text(&row, channel->name);
+	if (queue->name[0])
+		add_text(&row, queue->name);
+	else
+		add_made(&row, format("(%s)", owner ?: queue_kind_name(queue->kind)));
+	add_number(&row, queue->receivers);
+	add_number(&row, queue->queued);
+	add_number(&row, queue->depth);
+	add_size(&row, queue->bytes);
+	add_made(&row, queue->queued ? time_text(queue->oldest_ms) : format("-"));
+	add_number(&row, queue->held);
+	add_number(&row, queue->dropped);
+	add_text(&row, queue->flags & HBUF_QUEUE_BLOCK ? "blocks" : "drops");
+}
+
+static void print_queues(FILE *out, const struct hbuf_report *report)
+{
+	struct libscols_table *table = start_table(
+		out,
+		"<CHANNEL <QUEUE RECEIVERS QUEUED DEPTH BYTES OLDEST UNRELEASED DROPPED <WHEN_FULL");
+
+	for (size_t i = 0; i < report->nr_channels; i++)
+		for (size_t nr = 0; nr < report->channels[i].nr_queues; nr++)
+			add_queue(start_row(table), report, &report->channels[i],
+				  &report->channels[i].queues[nr]);
+	finish_table(table);
+}
+
+static size_t count_queues(const struct hbuf_report *report)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < report->nr_channels; i++)
+		count += report->channels[i].nr_queues;
+	return count;
+}
+
+static void print_pins(FILE *out, const struct hbuf_report *report)
+{
+	struct libscols_table *table = start_table(out, "PINNED <HANDLE CLIENT PID <COMMAND");
+
+	for (size_t i = 0; i < report->nr_pin_reports; i++) {
+		const struct hbuf_pin_report *pin = &report->pin_reports[i];
+		struct row row = start_row(table);
+
+		add_size(&row, pin->bytes);
+		add_made(&row, pin->handle ? format("%016" PRIx64, pin->handle) : format("-"));
+		add_number(&row, pin->client);
+		add_pid(&row, pin->pid);
+		add_text(&row, pin->comm);
+	}
+	finish_table(table);
+	if (report->pins > report->nr_pin_reports)
+		fprintf(out, "(and %" PRIu64 " more)\n", report->pins - report->nr_pin_reports);
 }
 
 static void print_tables(FILE *out, const struct hbuf_report *report)
@@ -264,6 +319,8 @@ void print_details(FILE *out, const struct hbuf_report *reports)
 		print_pool(out, report);
 		print_section(out, report, report->nr_clients, print_clients);
 		print_section(out, report, report->nr_channels, print_channels);
+		print_section(out, report, count_queues(report), print_queues);
 		print_section(out, report, report->nr_tables, print_tables);
+		print_section(out, report, report->nr_pin_reports, print_pins);
 	}
 }

@@ -119,6 +119,14 @@ char *size_text(uint64_t bytes)
 	return format("%.*f%c", bytes % unit != 0, (double)bytes / (double)unit, suffixes[power]);
 }
 
+char *time_text(uint64_t ms)
+{
+	if (ms < 1000)
+		return format("%" PRIu64 "ms", ms);
+	return ms < 600000 ? format("%.1fs", (double)ms / 1000) :
+			     format("%" PRIu64 "min", ms / 60000);
+}
+
 void complain(const char *pattern, ...)
 {
 	char *bytes, *text;

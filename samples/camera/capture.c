@@ -1,52 +1,33 @@
 // SPDX-License-Identifier: MIT
-/* The camera: the device fills a ring of pool buffers, and each is lent to all receivers. */
+/* The camera: the device fills a ring of buffers, and each is lent to the pipeline in a frame. */
 #include <errno.h>
 #include <linux/dma-buf.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
-#include <sys/ioctl.h>
-#include <unistd.h>
-#include <zlib.h>
 
 #include "camera.h"
 
-/* Only whole pages can be exported. */
-#define BUFFER_SIZE ((FRAME_SIZE + 0xffff) & ~(size_t)0xffff)
-
-/*
- * The queues share the last BACKLOG frames, and each receiver may have one more. With
- * a larger ring than that, the device has its buffers however many receivers stall.
- */
-#define RECEIVERS 6
-#define DEVICE_BUFFERS 4
-#define RING (BACKLOG + RECEIVERS + DEVICE_BUFFERS)
+#define RING 8
+#define NAP_MS 10
 
 static const struct hbuf_pool_params pool_params = {
 	/* After a restart, frames from the last ring may still be about. */
-	.size = 2 * RING * BUFFER_SIZE,
-	.reader_quota = RECEIVERS * BUFFER_SIZE,
-	/* The recorder is in our group. Others are read-only. */
+	.size = (BACKLOG + SUBSCRIBERS + 4 * RING) * BUFFER_SIZE,
+	.reader_quota = SUBSCRIBERS * BUFFER_SIZE,
+	/* The stages and the recorder are in our group. Others are read-only. */
 	.key_mode = 0664,
 };
 
-static const struct hbuf_chan_params chan_params = {
-	.flags = HBUF_CHAN_BROADCAST,
-	.depth = BACKLOG,
-	.max_queues = RECEIVERS,
-	.max_held = 1,
-	.history = 1,
-};
-
 static struct slot {
-	void *data;
+	hbuf_handle handle;
 	int dmabuf;
+	const uint8_t *pixels;
 	enum {
 		SPARE,
 		WITH_DEVICE,
 		LENT
 	} state;
-	hbuf_handle handle;
 } ring[RING];
 
 static volatile sig_atomic_t stopping;
@@ -56,64 +37,51 @@ static void stop(int signo)
 	stopping = true;
 }
 
-static void make_ring(struct hbuf_pool *pool)
+static void use_pool_memory(struct hbuf_pool *pool, struct slot *slot)
 {
-	for (unsigned int i = 0; i < RING; i++) {
-		hbuf_handle handle;
+	void *buf;
 
-		check(hbuf_alloc(pool, BUFFER_SIZE, &ring[i].data));
-		check(hbuf_publish(pool, ring[i].data, FRAME_SIZE, &handle));
-		ring[i].dmabuf = check(hbuf_export(pool, handle, HBUF_EXPORT_WRITE));
-		check(hbuf_take(pool, handle, &ring[i].data));
-	}
+	check(hbuf_alloc_wait(pool, BUFFER_SIZE, &buf, HBUF_FOREVER));
+	check(hbuf_publish(pool, buf, FRAME_SIZE, &slot->handle));
+	slot->dmabuf = check(hbuf_export(pool, slot->handle, HBUF_EXPORT_WRITE));
+	slot->pixels = buf;
 }
 
-/* Where DMA is not coherent, a CPU that skipped this could read an old frame from its cache. */
-static void sync_cpu(const struct slot *slot, uint64_t start_or_end)
+static void use_devices_memory(struct hbuf_pool *pool, struct slot *slot, struct video video)
 {
-	struct dma_buf_sync sync = { .flags = start_or_end | DMA_BUF_SYNC_READ };
-
-	while (ioctl(slot->dmabuf, DMA_BUF_IOCTL_SYNC, &sync))
-		if (errno != EINTR && errno != EAGAIN)
-			err(1, "DMA_BUF_IOCTL_SYNC");
+	slot->dmabuf = video_export(video, slot - ring);
+	check(hbuf_import(pool, slot->dmabuf, 0, &slot->handle));
+	slot->pixels = map_dmabuf(slot->dmabuf, FRAME_SIZE);
 }
 
-/* The receivers use the pool's mapping, so the CPU's access lasts for the whole loan. */
-static void lend(struct hbuf_chan *tx, struct slot *slot)
+/* Receivers may use the pool's mapping, so the CPU's access lasts for the whole loan. */
+static void lend(struct hbuf_pool *pool, struct hbuf_chan *tx, struct slot *slot, uint64_t captured)
 {
-	struct hbuf_msg msg = { .data = slot->data, .len = FRAME_SIZE, .flags = HBUF_MSG_LEND };
+	struct hbuf_frame frame = picture_description(slot->handle, captured);
+	struct hbuf_msg msg;
 
-	sync_cpu(slot, DMA_BUF_SYNC_START);
-	check(hbuf_send_msgs(tx, &msg, 1, HBUF_FOREVER));
+	sync_cpu(slot->dmabuf, DMA_BUF_SYNC_START);
+	printf("sending a frame with CRC %08x\n", brightness_crc(slot->pixels));
+	check(hbuf_frame_write(pool, &frame, HBUF_MSG_LEND, &msg, HBUF_FOREVER));
+	check(hbuf_send(tx, msg.data, msg.len, 0, HBUF_FOREVER));
 	slot->state = LENT;
-	slot->handle = msg.handle;
-	printf("sent a frame with CRC %08lx\n", crc32(0, slot->data, FRAME_SIZE));
 }
 
-static void take_back(struct hbuf_pool *pool, struct slot *slot)
+static void note_returns(struct hbuf_pool *pool, uint64_t deadline)
 {
-	int ret = hbuf_take(pool, slot->handle, &slot->data);
+	struct hbuf_event events[RING];
+	int count = hbuf_events(pool, events, RING, deadline);
 
-	/* Somebody has got it again by its handle. Another event will follow. */
-	if (ret == -EBUSY)
-		return;
-	check(ret);
-	sync_cpu(slot, DMA_BUF_SYNC_END);
-	slot->state = SPARE;
-}
-
-static void take_back_returned(struct hbuf_pool *pool)
-{
-	struct hbuf_event event;
-	int ret;
-
-	while ((ret = hbuf_events(pool, &event, 1, HBUF_NOWAIT)) != -EAGAIN) {
-		check(ret);
-		if (event.type != HBUF_EVENT_RETURNED)
-			continue;
-		for (struct slot *slot = ring; slot < ring + RING; slot++)
-			if (slot->state == LENT && slot->handle == event.handle)
-				take_back(pool, slot);
+	if (count != -EAGAIN && count != -ETIMEDOUT && count != -EINTR)
+		check(count);
+	for (int i = 0; i < count; i++) {
+		for (struct slot *slot = ring; slot < ring + RING; slot++) {
+			if (events[i].type != HBUF_EVENT_RETURNED ||
+			    events[i].handle != slot->handle)
+				continue;
+			sync_cpu(slot->dmabuf, DMA_BUF_SYNC_END);
+			slot->state = SPARE;
+		}
 	}
 }
 
@@ -125,52 +93,53 @@ static bool has_fences(const struct slot *slot)
 	return poll(&writable, 1, 0) != 1;
 }
 
-/* Gives the device the first spare buffer, so that few are ever used while receivers keep up. */
-static struct slot *queue_spare(struct hbuf_pool *pool, int video, unsigned int index)
+/* Returns how many buffers the device then has. */
+static unsigned int queue_spares(struct video video)
 {
-	while (!stopping) {
-		take_back_returned(pool);
-		for (struct slot *slot = ring; slot < ring + RING; slot++) {
-			if (slot->state != SPARE || has_fences(slot))
-				continue;
-			video_queue(video, index, slot->dmabuf);
+	unsigned int count = 0;
+
+	for (struct slot *slot = ring; slot < ring + RING; slot++) {
+		if (slot->state == SPARE && !has_fences(slot)) {
+			video_queue(video, slot - ring, slot->dmabuf);
 			slot->state = WITH_DEVICE;
-			return slot;
 		}
-		usleep(10000);
+		count += slot->state == WITH_DEVICE;
 	}
-	return NULL;
+	return count;
 }
 
-/* Runs until SIGTERM. What it has sent stays in the queues. */
-void capture(const char *key, const char *device)
+/* Runs until SIGTERM. What it has sent stays in the queues, even if that is the device's memory. */
+void capture(const char *key, const char *device, bool devices_memory)
 {
-	int video = video_open(device, DEVICE_BUFFERS);
-	struct slot *queued[DEVICE_BUFFERS];
-	struct hbuf_chan *tx, *recorder;
+	const struct hbuf_end_params params = { .channel = STAGE_PARAMS,
+						.type = HBUF_FRAME_TYPE,
+						.stay = true };
+	struct video video = video_open(device, RING, devices_memory);
 	struct hbuf_pool *pool;
-	unsigned int index;
+	struct hbuf_chan *tx;
 
 	check(hbuf_pool_open(&pool, key, HBUF_CREATE, &pool_params));
-	check(hbuf_sender_open(&tx, pool, CHANNEL,
-			       &(struct hbuf_end_params){ .channel = &chan_params, .stay = true }));
-
-	/* Make the recorder's queue now, so that it can start late. */
-	check(hbuf_receiver_open(&recorder, pool, CHANNEL,
-				 &(struct hbuf_end_params){ .queue_name = RECORDER_QUEUE,
-							    .queue = RECORDER_PARAMS }));
-	hbuf_chan_close(recorder);
-
-	make_ring(pool);
-	for (index = 0; index < DEVICE_BUFFERS; index++)
-		queued[index] = queue_spare(pool, video, index);
+	check(hbuf_sender_open(&tx, pool, RAW, &params));
+	for (struct slot *slot = ring; slot < ring + RING; slot++) {
+		if (devices_memory)
+			use_devices_memory(pool, slot, video);
+		else
+			use_pool_memory(pool, slot);
+	}
+	queue_spares(video);
 	video_start(video);
 
 	signal(SIGTERM, stop);
 	while (!stopping) {
-		index = video_dequeue(video);
-		lend(tx, queued[index]);
-		queued[index] = queue_spare(pool, video, index);
+		bool capturing = queue_spares(video);
+
+		if (capturing) {
+			uint64_t captured;
+			unsigned int index = video_dequeue(video, &captured);
+
+			lend(pool, tx, &ring[index], captured);
+		}
+		note_returns(pool, capturing ? HBUF_NOWAIT : hbuf_after_ms(NAP_MS));
 	}
 
 	hbuf_chan_close(tx);

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
  * Frames are appended: their numbers cannot give their places, since a new pool
- * counts from 1 again. A recorder that dies may or may not have written the frame
- * that the next is given, so a small file beside the video notes where it belongs.
+ * counts from 1 again. After any role's death, a frame may come a second time, whether or
+ * not it has been written. So a small file beside the video notes where the last belongs.
  */
 #include <fcntl.h>
 #include <limits.h>
@@ -13,8 +13,8 @@
 #include "camera.h"
 
 struct note {
-	hbuf_handle handle;
-	uint64_t seq;
+	uint64_t number;
+	uint64_t captured;
 	int64_t place;
 };
 
@@ -40,7 +40,7 @@ struct recording recording_open(const char *path)
 }
 
 /* A short write gives no reason, but the next try does. */
-static void write_at(const struct recording *recording, int fd, const char *data, size_t len,
+static void write_at(const struct recording *recording, int fd, const void *data, size_t len,
 		     off_t place)
 {
 	for (size_t done = 0; done < len;) {
@@ -52,26 +52,28 @@ static void write_at(const struct recording *recording, int fd, const char *data
 	}
 }
 
-static off_t place_of(const struct recording *recording, const struct hbuf_msg *frame)
+static off_t place_of(const struct recording *recording, uint64_t number, uint64_t captured)
 {
 	off_t end = lseek(recording->video, 0, SEEK_END);
 	struct note last;
 
 	if (end < 0)
 		err(1, "%s", recording->path);
-	if (frame->redeliveries && pread(recording->note, &last, sizeof(last), 0) == sizeof(last) &&
-	    last.handle == frame->handle && last.seq == frame->seq && last.place <= end)
+	if (pread(recording->note, &last, sizeof(last), 0) == sizeof(last) &&
+	    last.number == number && last.captured == captured && last.place <= end)
 		return last.place;
 	/* Part of a frame would put all that follows out of step. */
 	return end - end % FRAME_SIZE;
 }
 
-void recording_add(const struct recording *recording, const struct hbuf_msg *frame)
+void recording_add(const struct recording *recording, uint64_t number,
+		   const struct picture *picture)
 {
-	struct note note = { frame->handle, frame->seq, place_of(recording, frame) };
+	uint64_t captured = picture->frame.captured;
+	struct note note = { number, captured, place_of(recording, number, captured) };
 
-	write_at(recording, recording->note, (const char *)&note, sizeof(note), 0);
-	write_at(recording, recording->video, frame->data, FRAME_SIZE, note.place);
+	write_at(recording, recording->note, &note, sizeof(note), 0);
+	write_at(recording, recording->video, picture->pixels, FRAME_SIZE, note.place);
 }
 
 void recording_close(const struct recording *recording)

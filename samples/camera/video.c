@@ -7,25 +7,25 @@
 #include "camera.h"
 
 #define CAPTURE V4L2_BUF_TYPE_VIDEO_CAPTURE
-#define DMABUFS .type = CAPTURE, .memory = V4L2_MEMORY_DMABUF
 
-#define IOCTL(video, command, arg)              \
-	do {                                    \
-		if (ioctl(video, command, arg)) \
-			err(1, #command);       \
+#define IOCTL(video, command, arg)                   \
+	do {                                         \
+		if (ioctl((video).fd, command, arg)) \
+			err(1, #command);            \
 	} while (0)
 
-int video_open(const char *device, unsigned int buffers)
+struct video video_open(const char *device, unsigned int buffers, bool devices_memory)
 {
 	struct v4l2_format format = {
 		CAPTURE,
 		.fmt.pix = { .width = WIDTH, .height = HEIGHT, .pixelformat = V4L2_PIX_FMT_YUYV },
 	};
 	struct v4l2_streamparm rate = { CAPTURE, .parm.capture.timeperframe = { 1, 30 } };
-	struct v4l2_requestbuffers request = { DMABUFS, .count = buffers };
-	int video = open(device, O_RDWR | O_CLOEXEC);
+	struct video video = { open(device, O_RDWR | O_CLOEXEC),
+			       devices_memory ? V4L2_MEMORY_MMAP : V4L2_MEMORY_DMABUF };
+	struct v4l2_requestbuffers request = { buffers, CAPTURE, .memory = video.memory };
 
-	if (video < 0)
+	if (video.fd < 0)
 		err(1, "%s", device);
 	IOCTL(video, VIDIOC_S_FMT, &format);
 	if (format.fmt.pix.pixelformat != V4L2_PIX_FMT_YUYV ||
@@ -38,22 +38,33 @@ int video_open(const char *device, unsigned int buffers)
 	return video;
 }
 
-void video_queue(int video, unsigned int index, int dmabuf)
+int video_export(struct video video, unsigned int index)
 {
-	struct v4l2_buffer buffer = { DMABUFS, .index = index, .m.fd = dmabuf };
+	struct v4l2_exportbuffer export = { CAPTURE, index, .flags = O_RDWR | O_CLOEXEC };
 
+	IOCTL(video, VIDIOC_EXPBUF, &export);
+	return export.fd;
+}
+
+void video_queue(struct video video, unsigned int index, int dmabuf)
+{
+	struct v4l2_buffer buffer = { index, CAPTURE, .memory = video.memory };
+
+	if (video.memory == V4L2_MEMORY_DMABUF)
+		buffer.m.fd = dmabuf;
 	IOCTL(video, VIDIOC_QBUF, &buffer);
 }
 
-void video_start(int video)
+void video_start(struct video video)
 {
 	IOCTL(video, VIDIOC_STREAMON, &(int){ CAPTURE });
 }
 
-unsigned int video_dequeue(int video)
+unsigned int video_dequeue(struct video video, uint64_t *captured)
 {
-	struct v4l2_buffer buffer = { DMABUFS };
+	struct v4l2_buffer buffer = { .type = CAPTURE, .memory = video.memory };
 
 	IOCTL(video, VIDIOC_DQBUF, &buffer);
+	*captured = v4l2_timeval_to_ns(&buffer.timestamp);
 	return buffer.index;
 }

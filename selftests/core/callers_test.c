@@ -1,11 +1,10 @@
 // SPDX-License-Identifier: MIT
 /* Short-lived callers leave no record behind. $HBUF_CALLERS is their number. */
+#include <linux/slab.h>
 #include <stdlib.h>
 
 #include "helpers/pipeline.h"
 #include "kselftest_harness.h"
-
-#include <linux/slab.h>
 
 #define DEFAULT_CALLERS 3000
 

@@ -1,24 +1,11 @@
 // SPDX-License-Identifier: MIT
 /* The fences of a buffer's dma-bufs, with vgem for the GPU. */
 #include <linux/dma-buf.h>
-#include <poll.h>
 
-#include "helpers/devices.h"
 #include "kselftest_harness.h"
+#include "vgem.h"
 
 #define SIZE KiB(256)
-
-struct vgem_attach {
-	uint32_t handle, flags, fence, pad;
-};
-
-#define VGEM_FENCE_ATTACH _IOWR('d', 0x41, struct vgem_attach)
-#define VGEM_FENCE_SIGNAL _IOW('d', 0x42, uint64_t)
-
-enum job_kind {
-	READS,
-	WRITES
-};
 
 FIXTURE(fences)
 {
@@ -30,27 +17,13 @@ FIXTURE(fences)
 FIXTURE_SETUP(fences)
 {
 	NEED_GUEST();
-	modprobe("vgem", "");
-	self->gpu = open_device("/dev/dri/renderD128");
+	self->gpu = open_gpu();
 	self->pool = NEW_POOL(.size = MiB(2), .reader_quota = 2 * SIZE);
 	self->handle = publish_pattern(self->pool, SIZE, 1);
 }
 
 FIXTURE_TEARDOWN(fences)
 {
-}
-
-/* Leaves a fence on a writable dma-buf, and no reference to it. vgem signals it after 10 s. */
-static uint32_t start_job(int gpu, int dmabuf, enum job_kind job)
-{
-	struct prime prime = { .fd = dmabuf };
-	struct vgem_attach attach = { .flags = job };
-
-	CHECK_EQ(0, try_ioctl(gpu, DRM_PRIME_FD_TO_HANDLE, &prime));
-	attach.handle = prime.handle;
-	CHECK_EQ(0, try_ioctl(gpu, VGEM_FENCE_ATTACH, &attach));
-	CHECK_EQ(0, try_ioctl(gpu, DRM_GEM_CLOSE, &(uint32_t[2]){ prime.handle }));
-	return attach.fence;
 }
 
 static uint32_t start_job_and_close(int gpu, struct hbuf_pool *pool, hbuf_handle handle,
@@ -61,20 +34,6 @@ static uint32_t start_job_and_close(int gpu, struct hbuf_pool *pool, hbuf_handle
 
 	close(fd);
 	return fence;
-}
-
-static void finish_job(int gpu, uint32_t fence)
-{
-	CHECK_EQ(0, try_ioctl(gpu, VGEM_FENCE_SIGNAL, &(uint32_t[2]){ fence }));
-}
-
-/* POLLIN if a dma-buf may be read, and POLLOUT if it may be written. */
-static int ready(int fd)
-{
-	struct pollfd poller = { .fd = fd, .events = POLLIN | POLLOUT };
-
-	CHECK(poll(&poller, 1, 0) >= 0);
-	return poller.revents;
 }
 
 /* Unlike poll(), this leaves no reference to the dma-buf behind. */

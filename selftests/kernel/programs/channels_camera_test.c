@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /*
- * samples/camera on vivid, with readers of different users that are killed and stalled.
+ * samples/camera on vivid, with roles of different users that are killed and stalled.
  *
  * Heavy: it waits for many frames
  */
@@ -10,7 +10,6 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
-#include <zlib.h>
 
 #include "../../../samples/camera/camera.h"
 #include "helpers/devices.h"
@@ -19,7 +18,7 @@
 #define CAMERA_GROUP 2000
 #define MAX_FRAMES 4096
 
-/* More frames than the sample has buffers in use while its readers keep up. */
+/* More frames than the camera has buffers. */
 #define LAP 16
 
 /* The sample is a 64-bit program even where this test is not. */
@@ -52,7 +51,7 @@ FIXTURE(pipeline)
 {
 	char scratch[PATH_MAX];
 	int program;
-	struct role camera, recorder, detector, preview;
+	struct role camera, detector, overlay, recorder, preview;
 	uint32_t crcs[MAX_FRAMES];
 	unsigned int sent;
 	bool lost[MAX_FRAMES];
@@ -74,7 +73,8 @@ FIXTURE_SETUP(pipeline)
 	enter_scratch(self->scratch);
 	self->camera = (struct role){ "capture", "/dev/video40", .uid = 0, .gid = CAMERA_GROUP };
 	self->recorder = (struct role){ "record", "recording", .uid = 2001, .gid = CAMERA_GROUP };
-	self->detector = (struct role){ "detect", .uid = 2002, .gid = 2002 };
+	self->detector = (struct role){ "detect", .uid = 2002, .gid = CAMERA_GROUP };
+	self->overlay = (struct role){ "overlay", .uid = 2004, .gid = CAMERA_GROUP };
 	self->preview = (struct role){ "preview", .uid = 2003, .gid = 2003 };
 }
 
@@ -176,6 +176,17 @@ static void stop_camera(fixture *self)
 	fclose(self->camera.out);
 }
 
+/* The first bright pixel lies on the top edge of the box. */
+static void check_box(const uint8_t *pixels)
+{
+	size_t at = 0;
+
+	while (at < FRAME_SIZE && pixels[at] <= BRIGHT)
+		at += 2;
+	CHECK(at < FRAME_SIZE);
+	CHECK_EQ(BOX_COLOUR, pixels[at + 1]);
+}
+
 static void check_recording(fixture *self)
 {
 	static unsigned char frame[FRAME_SIZE];
@@ -186,7 +197,8 @@ static void check_recording(fixture *self)
 		if (self->lost[i])
 			continue;
 		CHECK_EQ(1, fread(frame, sizeof(frame), 1, file));
-		CHECK_EQ(self->crcs[i], crc32(0, frame, sizeof(frame)));
+		CHECK_EQ(self->crcs[i], brightness_crc(frame));
+		check_box(frame);
 		/*
 		 * vivid writes the time and a number on each frame. After a fill that took half
 		 * a period it starts the next at once, and may repeat both, but then it waits.
@@ -203,60 +215,94 @@ static void shut_down(fixture *self)
 	CHECK_EQ(0, unlink("key"));
 	CHECK_EQ(0, reap(self->recorder.pid));
 	CHECK_EQ(0, reap(self->detector.pid));
+	CHECK_EQ(0, reap(self->overlay.pid));
 	CHECK_EQ(0, reap(self->preview.pid));
 	check_recording(self);
 }
 
-TEST_F_TIMEOUT(pipeline, loses_no_frame_to_kills_and_a_stall, 120)
+/* It dies with a frame in hand, which the next of its kind gets. Returns that frame. */
+static uint64_t kill_and_restart(fixture *self, struct role *role)
+{
+	uint64_t seq = kill_stalled(role) + 1;
+
+	start(self, role);
+	CHECK_EQ(seq, next_seq(role));
+	CHECK(strstr(role->line, "again"));
+	return seq;
+}
+
+/* It prints before it sends, so each of its lines stands for a frame that was sent. */
+static void kill_and_restart_camera(fixture *self)
+{
+	await_sent(self, self->sent + 4);
+	stall(&self->camera);
+	kill_and_reap(self->camera.pid);
+	while (note_frame(self))
+		;
+	fclose(self->camera.out);
+	start(self, &self->camera);
+	await_sent(self, self->sent + 4);
+}
+
+static void survive_a_kill_of_each(fixture *self)
 {
 	uint64_t seq, last, gap = 0;
 
 	start(self, &self->preview);
-	start(self, &self->detector);
 	start(self, &self->recorder);
+	start(self, &self->overlay);
+	start(self, &self->detector);
 	start(self, &self->camera);
-	ASSERT_EQ(1, next_seq(&self->recorder));
+	CHECK_EQ(1, next_seq(&self->recorder));
 	next_seq(&self->detector);
+	next_seq(&self->overlay);
 	last = next_seq(&self->preview);
 	stall(&self->preview);
 
-	kill_stalled(&self->detector);
-	start(self, &self->detector);
-	seq = next_seq(&self->detector);
-
-	/* It dies with a frame that it has not written. */
-	await_seq(&self->recorder, seq);
-	seq = kill_stalled(&self->recorder);
-	start(self, &self->recorder);
-	ASSERT_EQ(seq + 1, next_seq(&self->recorder));
-	EXPECT_NE(NULL, strstr(self->recorder.line, "again"));
+	kill_and_restart(self, &self->detector);
+	kill_and_restart(self, &self->overlay);
+	kill_and_restart_camera(self);
+	seq = kill_and_restart(self, &self->recorder);
 
 	/* The ring goes round with the preview still stuck, which then skips ahead. */
 	await_sent(self, seq + 2 * LAP);
-	await_seq(&self->detector, self->sent);
+	await_seq(&self->recorder, self->sent);
 	for (; last < self->sent; last = seq) {
 		seq = next_seq(&self->preview);
 		gap = seq - last > gap ? seq - last : gap;
 	}
-	EXPECT_LT(LAP, gap);
+	CHECK(gap > LAP);
 	shut_down(self);
-	TH_LOG("%u frames", self->sent);
+}
+
+TEST_F_TIMEOUT(pipeline, loses_no_frame_of_the_pool_to_kills_and_a_stall, 120)
+{
+	survive_a_kill_of_each(self);
+}
+
+TEST_F_TIMEOUT(pipeline, loses_no_frame_of_the_device_to_kills_and_a_stall, 120)
+{
+	self->camera.name = "import";
+	survive_a_kill_of_each(self);
 }
 
 TEST_F_TIMEOUT(pipeline, camera_starts_first_and_restarts, 120)
 {
+	self->camera.name = "import";
 	start(self, &self->camera);
-	await_sent(self, 2);
-	start(self, &self->preview);
-	EXPECT_LE(2, next_seq(&self->preview));
+	await_sent(self, 4);
+
+	/* The device's memory outlasts both the camera and its stream. */
 	start(self, &self->detector);
+	await_seq(&self->detector, 4);
+	stop_camera(self);
+	start(self, &self->overlay);
+	await_seq(&self->overlay, self->sent);
+	start(self, &self->preview);
+	await_seq(&self->preview, self->sent);
 	start(self, &self->recorder);
 	ASSERT_EQ(1, next_seq(&self->recorder));
-	next_seq(&self->detector);
 
-	/* Each run's first frames may look the same, so keep them apart. */
-	await_sent(self, 4);
-	stop_camera(self);
 	start(self, &self->camera);
 	await_sent(self, self->sent + LAP);
 	await_seq(&self->detector, self->sent);
@@ -268,6 +314,7 @@ static void start_all(fixture *self)
 	start(self, &self->camera);
 	start(self, &self->recorder);
 	start(self, &self->detector);
+	start(self, &self->overlay);
 	start(self, &self->preview);
 	CHECK_EQ(1, next_seq(&self->recorder));
 	next_seq(&self->detector);
@@ -298,14 +345,15 @@ TEST_F_TIMEOUT(pipeline, goes_on_while_the_recorder_is_stuck_or_down, 120)
 
 	start_all(self);
 	stall(&self->recorder);
-	await_seq(&self->detector, next_seq(&self->detector) + BACKLOG + 2 * LAP);
+	await_seq(&self->preview, next_seq(&self->preview) + BACKLOG + 2 * LAP);
 	kill_and_reap(self->recorder.pid);
 	for (last = 1; read_line(&self->recorder);)
 		last = strtoull(self->recorder.line, NULL, 10);
-	await_seq(&self->detector, next_seq(&self->detector) + 2 * LAP);
+	await_seq(&self->preview, next_seq(&self->preview) + 2 * LAP);
 
 	/* Nor does the camera wait for it to end. The newest frames are kept. */
 	stop_camera(self);
+	await_seq(&self->preview, self->sent);
 	start(self, &self->recorder);
 	while (last < self->sent) {
 		for (seq = next_seq(&self->recorder); ++last < seq;) {
