@@ -44,6 +44,41 @@ TEST(get_and_put_beside_many_references)
 	EXPECT_LE(COUNT_STEPS(get_and_put(10000, 500)), 2 * few);
 }
 
+/* Only history keeps the messages, which all keep one tree of @leaves buffers. */
+static void replay_carriers(int messages, int leaves)
+{
+	struct hbuf_pool *pool = new_pool(MiB(1));
+	struct hbuf_chan *tx = open_chan(pool, "c", HBUF_SEND, BROADCAST(.history = messages));
+	void *root = alloc_buf(pool, 64);
+	hbuf_handle tree;
+
+	while (leaves--) {
+		hbuf_handle leaf = publish_pattern(pool, 64, 1);
+
+		CHECK(hbuf_attach(pool, root, leaf, 0) >= 0 && !hbuf_put(pool, leaf));
+	}
+	CHECK_EQ(0, hbuf_publish(pool, root, 64, &tree));
+	for (int i = 0; i < messages; i++) {
+		void *carrier = alloc_buf(pool, 64);
+
+		CHECK_EQ(0, hbuf_attach(pool, carrier, tree, 0));
+		CHECK_EQ(0, hbuf_send(tx, carrier, 64, 0, HBUF_NOWAIT));
+	}
+	CHECK_EQ(0, hbuf_put(pool, tree));
+	steps_begin();
+	subscribe(pool, "c", NULL, 0, QUEUE(.replay = messages));
+	steps_end();
+}
+
+TEST(a_replay_of_messages_that_share_their_attachments)
+{
+	long few;
+
+	NEED_SINGLE_STEPS();
+	few = COUNT_STEPS(replay_carriers(20, 1));
+	EXPECT_LE(COUNT_STEPS(replay_carriers(20, 20)), 2 * few);
+}
+
 static void stat_or_refuse(struct hbuf_pool *pool, bool stat)
 {
 	void *buf;

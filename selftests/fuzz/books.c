@@ -83,8 +83,8 @@ static void check_published(struct hbk_buf *buf)
 	CHECK_EQ(chain_length(&hbk_published_of(pool, handle)->droppable_refs),
 		 buf->droppable_refs);
 	audit.droppable_refs -= buf->droppable_refs;
-	audit.droppable_buffers += hbk_buf_droppable(buf);
-	audit.droppable_bytes += hbk_buf_droppable(buf) ? hbk_buf_size(buf) : 0;
+	audit.droppable_buffers += hbk_buf_gives_way(buf);
+	audit.droppable_bytes += hbk_buf_gives_way(buf) ? hbk_buf_size(buf) : 0;
 	audit.published++;
 	digest(handle);
 	digest(buf->refs);
@@ -152,8 +152,10 @@ static void check_calls(struct hbk_end *end)
 	list_for_each_entry(call, &end->calls.ended, link) {
 		CHECK(call->end == end && !call->request && !call->reply != !call->result);
 		CHECK(hbk_call_find(end->channel, call->number) == call);
-		if (call->reply)
+		if (call->reply) {
 			count_ref(call->reply);
+			audit.read_only_bytes += hbk_reply_charge(call);
+		}
 	}
 	digest(end->calls.count);
 }

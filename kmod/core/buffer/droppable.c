@@ -13,6 +13,8 @@ static void __hbk_droppable_add(struct hbk_pool *pool, struct hbk_buf *buf)
 {
 	struct hbk_published *published = hbk_published_of(pool, buf->handle);
 
+	if (buf->pins)
+		return;
 	hbk_droppable_link(&pool->published.droppable, &published->in_pool, hbk_buf_size(buf));
 	hbk_droppable_link(&buf->account->droppable, &published->in_account, hbk_buf_size(buf));
 	hbk_wake_one(&buf->account->waiters);
@@ -23,13 +25,15 @@ static void __hbk_droppable_del(struct hbk_pool *pool, struct hbk_buf *buf)
 {
 	struct hbk_published *published = hbk_published_of(pool, buf->handle);
 
+	if (buf->pins)
+		return;
 	list_del(&published->in_pool);
 	list_del(&published->in_account);
 	pool->published.droppable.bytes -= hbk_buf_size(buf);
 	buf->account->droppable.bytes -= hbk_buf_size(buf);
 }
 
-/* These two return whether the reference's buffer has come onto the lists, or left them. */
+/* These two return whether the reference's buffer has become droppable, or ceased to be. */
 static bool hbk_ref_mark(struct hbk_pool *pool, struct hbk_ref *ref, struct hbk_queue *queue)
 {
 	struct hbk_buf *buf = ref->buf;
@@ -45,14 +49,14 @@ static bool hbk_ref_mark(struct hbk_pool *pool, struct hbk_ref *ref, struct hbk_
 
 static bool hbk_ref_unmark(struct hbk_ref *ref)
 {
-	bool listed = hbk_buf_droppable(ref->buf);
+	bool was_droppable = hbk_buf_droppable(ref->buf);
 
 	if (!ref->droppable)
 		return false;
 	ref->buf->droppable_refs--;
 	hlist_del(&ref->drop_link);
 	ref->droppable = false;
-	return listed;
+	return was_droppable;
 }
 
 /* Has the attachments in @todo follow their carrier. No buffer changes twice in one walk. */
@@ -99,7 +103,7 @@ void hbk_buf_unpin(struct hbk_pool *pool, struct hbk_buf *buf)
 	if (buf->state == HBK_BUF_PINNED)
 		hbk_free(pool, buf);
 	else if (buf->state == HBK_BUF_PUBLISHED && buf->refs && hbk_buf_droppable(buf))
-		hbk_droppable_add(pool, buf);
+		__hbk_droppable_add(pool, buf);
 }
 
 /* @message waits in @queue. */
@@ -122,13 +126,13 @@ void hbk_ref_forbid_drop(struct hbk_pool *pool, struct hbk_ref *message)
 void hbk_ref_discard(struct hbk_context *ctx, struct hbk_ref *ref)
 {
 	struct hbk_buf *buf = ref->buf;
-	bool listed = hbk_ref_unmark(ref);
+	bool was_droppable = hbk_ref_unmark(ref);
 
-	if (listed && buf->refs > 1) {
+	if (was_droppable && buf->refs > 1) {
 		buf->refs--;
 		return;
 	}
-	if (listed)
+	if (was_droppable)
 		__hbk_droppable_del(ctx->pool, buf);
 	hbk_buf_put(ctx, buf);
 }

@@ -2,17 +2,23 @@
 /*
  * Messages in history, and in queues that drop, give way to a shortage of memory. Dropping
  * one is only of use if that frees its buffer, so such buffers are kept on lists. The
- * attachments of a listed buffer are droppable too, and may bring their own buffers there.
+ * attachments of a droppable buffer are droppable too, and may bring their own buffers there.
  */
 #ifndef HBK_DROPPABLE_H
 #define HBK_DROPPABLE_H
 
 #include "core/buffer/ref.h"
 
-/* A published buffer is on the lists exactly while this holds. It gains no first pin then. */
+/* For a published buffer. It gains no first pin while this holds. */
 static inline bool hbk_buf_droppable(const struct hbk_buf *buf)
 {
-	return buf->refs == buf->droppable_refs && !buf->pins;
+	return buf->refs == buf->droppable_refs;
+}
+
+/* Whether it is on the lists. A pin keeps its memory, though not its attachments. */
+static inline bool hbk_buf_gives_way(const struct hbk_buf *buf)
+{
+	return hbk_buf_droppable(buf) && !buf->pins;
 }
 
 void hbk_droppable_add(struct hbk_pool *pool, struct hbk_buf *buf);

@@ -5,6 +5,7 @@
  * A buffer's holders are a tree, by client. Of one client's references, the one that it
  * took by handle comes first, and messages follow, oldest first. So a message counts as
  * released only once its receiver has put the references that it took on top of it.
+ * Requests come last, as releasing one ends its call.
  */
 #ifndef HBK_REF_H
 #define HBK_REF_H
@@ -42,6 +43,7 @@ enum hbk_loan {
  * @loan: an &enum hbk_loan
  * @droppable: it gives way to a shortage of memory; see droppable.h
  * @request: it is a call's, and has had no reply
+ * @answered: it has had one, and so is not redelivered
  */
 struct hbk_ref {
 	struct list_head link;
@@ -70,6 +72,7 @@ struct hbk_ref {
 	u8 loan;
 	bool droppable : 1;
 	bool request : 1;
+	bool answered : 1;
 };
 
 /**
@@ -267,10 +270,12 @@ static __always_inline void hbk_ref_give(struct hbk_client *client, struct hbk_r
 	u64 size = hbk_buf_weight(ref->buf);
 
 	while (*link) {
-		u64 id = hbk_ref_of(*link)->client->id;
+		const struct hbk_ref *other = hbk_ref_of(*link);
+		u64 id = other->client->id;
 
 		parent = *link;
-		if (client->id < id || (client->id == id && !ref->consumer))
+		if (client->id < id ||
+		    (client->id == id && (!ref->consumer || (other->request && !ref->request))))
 			link = &parent->rb_left;
 		else
 			link = &parent->rb_right;

@@ -81,8 +81,10 @@ void hbk_call_disown(struct hbk_context *ctx, struct hbk_call *call)
 	list_del(&call->link);
 	call->end->calls.count--;
 	call->end = NULL;
-	if (call->reply)
+	if (call->reply) {
+		ctx->pool->published.read_only_bytes -= hbk_reply_charge(call);
 		hbk_buf_put(ctx, call->reply);
+	}
 	if (!call->request)
 		hbk_call_free(call);
 }

@@ -16,8 +16,9 @@
  * @channel: which either of those keeps
  * @queue: where @request is, or came from
  * @end: or NULL once it has been cancelled
+ * @client: that end's
  * @request: queued or received; NULL once the call has ended
- * @reply: has a count in buf->refs; or NULL
+ * @reply: has a count in buf->refs, and counts against reader_quota as @client's; or NULL
  * @tag: the reply's
  * @start: where its data starts within @reply
  * @len: the length of that data
@@ -30,6 +31,7 @@ struct hbk_call {
 	struct hbk_channel *channel;
 	struct hbk_queue *queue;
 	struct hbk_end *end;
+	struct hbk_client *client;
 	struct hbk_ref *request;
 	struct hbk_buf *reply;
 	u64 tag;
@@ -45,6 +47,12 @@ void hbk_call_begin(struct hbk_call *call, struct hbk_end *end, struct hbk_queue
 void hbk_call_requeued(struct hbk_call *call, struct hbk_ref *request);
 void hbk_call_end(struct hbk_call *call, int result);
 void hbk_call_disown(struct hbk_context *ctx, struct hbk_call *call);
+
+/* What the call's reply adds to the bytes of read-only clients. */
+static inline u64 hbk_reply_charge(const struct hbk_call *call)
+{
+	return call->client->writable ? 0 : hbk_buf_weight(call->reply);
+}
 
 static inline struct hbk_call *hbk_call_of(const struct hbk_queue *queue,
 					   const struct hbk_ref *request)

@@ -54,6 +54,7 @@ int hbk_op_call(struct hbk_context *ctx, struct hbuf_op *op)
 	hbk_message_stamp(&queued, end->channel, &message, buf);
 	trace_hbuf_send(ctx->client, end->channel, message.offset, message.len, message.tag);
 	hbk_queue_push(ctx, queue, &queued);
+	call->client = ctx->client;
 	hbk_call_begin(call, end, queue, list_last_entry(&queue->messages, struct hbk_ref, link));
 	hbk_message_sent(ctx, &message, buf, ref);
 	op->handle = message.handle;
@@ -76,17 +77,22 @@ static void hbk_call_cancel(struct hbk_context *ctx, struct hbk_call *call)
 		hbk_queue_withdraw(ctx, queue, queued);
 }
 
-/* For an end that is to be closed. Returns whether it had a call. */
-bool hbk_cancel_one(struct hbk_context *ctx, struct hbk_end *end)
+static struct hbk_call *hbk_any_call(struct hbk_end *end)
 {
 	struct hbk_call_set *calls = &end->calls;
 
-	if (!calls->count)
-		return false;
-	hbk_call_cancel(ctx, list_first_entry(list_empty(&calls->pending) ? &calls->ended :
-									    &calls->pending,
-					      struct hbk_call, link));
-	return true;
+	return list_first_entry_or_null(list_empty(&calls->ended) ? &calls->pending : &calls->ended,
+					struct hbk_call, link);
+}
+
+/* For an end that is to be closed. Returns whether it had a call. */
+bool hbk_cancel_one(struct hbk_context *ctx, struct hbk_end *end)
+{
+	struct hbk_call *call = hbk_any_call(end);
+
+	if (call)
+		hbk_call_cancel(ctx, call);
+	return call;
 }
 
 /* The call with an untrusted @number, or an ERR_PTR(). */
@@ -139,15 +145,22 @@ int hbk_caller_poll(struct hbk_end *end)
 	return hbk_first_over(end) ? HBK_READY : -EAGAIN;
 }
 
-static int hbk_collect(struct hbk_context *ctx, struct hbk_call *call, struct hbuf_op *op)
+/* @failure is that of the call's end, or 0. */
+static int hbk_collect(struct hbk_context *ctx, struct hbk_call *call, struct hbuf_op *op,
+		       int failure)
 {
 	int ret = call->result;
 
 	if (call->request) {
-		ret = call->request->redeliveries ? -EOWNERDEAD : hbk_check_receivers(call->end);
+		ret = failure ?:
+		      call->request->redeliveries ? -EOWNERDEAD : hbk_check_receivers(call->end);
 	} else if (call->reply) {
-		struct hbk_ref *ref = hbk_ref_get(ctx->client, call->reply);
+		struct hbk_ref *ref;
 
+		/* The reference will take the reply's place in the quota. */
+		ctx->pool->published.read_only_bytes -= hbk_reply_charge(call);
+		ref = hbk_ref_get(ctx->client, call->reply);
+		ctx->pool->published.read_only_bytes += hbk_reply_charge(call);
 		if (IS_ERR(ref))
 			return PTR_ERR(ref);
 		op->handle = call->reply->handle;
@@ -160,6 +173,15 @@ static int hbk_collect(struct hbk_context *ctx, struct hbk_call *call, struct hb
 	return ret;
 }
 
+/* An end that has failed still has its calls. Those with no reply yet share its @failure. */
+static int hbk_collect_after(struct hbk_context *ctx, struct hbuf_op *op, u32 number, int failure)
+{
+	struct hbk_end *end = hbk_id_find(&ctx->client->ends, op->id);
+	struct hbk_call *call = number ? hbk_own_call(end, number) : hbk_any_call(end);
+
+	return IS_ERR_OR_NULL(call) ? failure : hbk_collect(ctx, call, op, failure);
+}
+
 int hbk_op_answer(struct hbk_context *ctx, struct hbuf_op *op)
 {
 	u32 number = op->index;
@@ -170,13 +192,15 @@ int hbk_op_answer(struct hbk_context *ctx, struct hbuf_op *op)
 		struct hbk_end *end = hbk_end_find(ctx->client, op->id, HBUF_END_CALL);
 		struct hbk_call *call;
 
+		if (end == ERR_PTR(-EBADF))
+			return -EBADF;
 		if (IS_ERR(end))
-			return PTR_ERR(end);
+			return hbk_collect_after(ctx, op, number, PTR_ERR(end));
 		call = number ? hbk_own_call(end, number) : hbk_first_over(end);
 		if (IS_ERR(call))
 			return PTR_ERR(call);
 		if (call && hbk_call_is_over(call))
-			return hbk_collect(ctx, call, op);
+			return hbk_collect(ctx, call, op, 0);
 		ret = hbk_wait(ctx, &end->waits, hbk_end_waitq(end), U64_MAX, ctx->deadline);
 	} while (!ret);
 	return ret;
@@ -202,14 +226,16 @@ int hbk_op_reply(struct hbk_context *ctx, struct hbuf_op *op)
 	if (ret)
 		return ret;
 
-	if (call->end) {
+	if (call->end && hbk_may_refer(call->client, hbk_buf_weight(buf))) {
 		hbk_buf_get(ctx->pool, buf);
 		call->reply = buf;
 		call->tag = message.tag;
 		call->start = message.offset - hbk_buf_offset(buf);
 		call->len = message.len;
+		ctx->pool->published.read_only_bytes += hbk_reply_charge(call);
 	}
-	hbk_call_end(call, 0);
+	hbk_call_end(call, call->reply ? 0 : -EDQUOT);
+	request->answered = true;
 	if (buf == request->buf)
 		ref = request;
 	else

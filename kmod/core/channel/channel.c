@@ -241,9 +241,18 @@ static int hbk_replay(struct hbk_context *ctx, struct hbk_queue *queue)
 	ret = hbk_stock_reserve(&ctx->pool->published.spare_refs, min_t(u64, count, left));
 	if (ret)
 		return ret;
+
+	/* Without these counts, each push would unlist and list again all that is attached. */
 	list_for_each_entry(message, &history->messages, link)
 		if (left-- <= count)
+			hbk_buf_get(ctx->pool, message->buf);
+	left = history->count;
+	list_for_each_entry(message, &history->messages, link) {
+		if (left-- <= count) {
 			hbk_queue_push(ctx, queue, message);
+			hbk_buf_put(ctx, message->buf);
+		}
+	}
 	return 0;
 }
 

@@ -151,7 +151,7 @@ static void hbk_redeliver(struct hbk_queue *queue, struct hbk_ref *held)
 	struct hbk_call *call = held->request ? hbk_call_of(queue, held) : NULL;
 	struct hbk_ref *message;
 
-	if (call && !call->end)
+	if (held->answered || (call && !call->end))
 		return;
 	if (held->redeliveries >= queue->retries ||
 	    hbk_charge_upto(&queue->channel->pool->budget, hbk_record_cost(sizeof(*message)),

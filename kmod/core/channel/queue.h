@@ -97,6 +97,7 @@ static inline void hbk_message_init(struct hbk_ref *copy, const struct hbk_ref *
 	copy->loan = HBK_LOAN_NONE;
 	copy->droppable = false;
 	copy->request = false;
+	copy->answered = false;
 }
 
 /* For a message that has just been linked in. */

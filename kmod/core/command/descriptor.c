@@ -130,8 +130,9 @@ void hbk_desc_wake_others(struct hbk_client *client, struct hbk_end_desc *desc)
 	struct hbk_end *end;
 
 	hbk_lock(client->pool);
-	end = hbk_end_find(client, desc->id, HBK_END_ANY);
-	if (!IS_ERR(end) && hbk_end_poll(end) == HBK_READY)
+	/* One that expects another type can be chosen too. */
+	end = hbk_id_find(&client->ends, desc->id);
+	if (end && !hbk_end_removed(end) && hbk_end_poll(end) == HBK_READY)
 		hbk_wake_all(hbk_end_waitq(end));
 	hbk_unlock(client->pool);
 }

@@ -15,7 +15,7 @@ static enum hbk_obstacle hbk_block_obstacle(struct hbk_context *ctx, const struc
 	for (const struct hbk_buf *buf = block->bufs; buf < block->bufs + block->carved; buf++) {
 		if (buf->state == HBK_BUF_FREE)
 			continue;
-		if (buf->state == HBK_BUF_PUBLISHED && hbk_buf_droppable(buf)) {
+		if (buf->state == HBK_BUF_PUBLISHED && hbk_buf_gives_way(buf)) {
 			*serves |= hbk_heap_makes_room(&ctx->pool->heap, buf, shape);
 		} else if (buf->epoch != ctx->pool->space.epoch) {
 			worst = HBK_OBSTACLE_FIXED;

@@ -197,6 +197,32 @@ TEST_F(ends, epoll_gets_an_edge_for_each_change)
 	EXPECT_EQ(EPOLLIN | EPOLLHUP, next_edge(in));
 }
 
+TEST_F(ends, an_end_of_the_wrong_type_swallows_no_edge)
+{
+	const struct hbuf_end_params old = { .type = "a/1" }, new = { .type = "a/2" };
+	struct hbuf_pool *reader = dup_pool(self->pool, HBUF_RDONLY);
+	struct hbuf_chan *wrong, *rx, *tx;
+	struct epoll_event event;
+	int in;
+
+	ASSERT_EQ(0, hbuf_receiver_open(&wrong, reader, "typed", &old));
+	EXPECT_EQ(0, next_edge(watch(hbuf_chan_fd(wrong), EPOLLIN | EPOLLET)));
+	ASSERT_EQ(0, hbuf_sender_open(&tx, self->pool, "typed", &new));
+	ASSERT_EQ(0, hbuf_receiver_open(&rx, self->pool, "typed", &new));
+	in = watch(hbuf_chan_fd(rx), EPOLLIN | EPOLLET);
+	for (int round = 0; round < 3; round++) {
+		send_tagged(self->pool, tx, 64, 1);
+		ASSERT_EQ(1, epoll_wait(in, &event, 1, PATIENCE_MS));
+		receive_tagged(self->pool, rx);
+		/* Until this wake-up's own passing on is over. */
+		usleep(50000);
+	}
+	hbuf_chan_close(tx);
+	hbuf_chan_close(rx);
+	hbuf_chan_close(wrong);
+	hbuf_pool_close(reader);
+}
+
 TEST_F(ends, the_client_reports_space)
 {
 	const struct hbuf_alloc_params notify = { .flags = HBUF_ALLOC_NOTIFY };

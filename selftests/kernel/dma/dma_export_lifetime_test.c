@@ -235,4 +235,22 @@ TEST_F(export, vgem_imports_and_keeps_it)
 	check_empty(self->pool);
 }
 
+TEST_F(export, a_pin_keeps_no_attachment_from_a_shortage)
+{
+	const struct hbuf_chan_params drops = { .flags = HBUF_CHAN_DROP };
+	struct hbuf_pool *pool = NEW_POOL(.size = POOL_SIZE);
+	struct hbuf_chan *tx = open_chan(pool, "forgotten", HBUF_SEND, &drops);
+	hbuf_handle frame = publish_pattern(pool, 3 * POOL_SIZE / 4, 1);
+	struct hbuf_msg msg = { .data = alloc_buf(pool, SIZE), .len = SIZE };
+	void *buf;
+
+	ASSERT_EQ(0, hbuf_attach(pool, msg.data, frame, 0));
+	ASSERT_EQ(0, hbuf_put(pool, frame));
+	ASSERT_EQ(0, hbuf_publish(pool, msg.data, SIZE, &msg.handle));
+	export_buf(pool, msg.handle, 0);
+	ASSERT_EQ(1, hbuf_send_msgs(tx, &msg, 1, HBUF_NOWAIT));
+	EXPECT_EQ(0, hbuf_alloc(pool, 3 * POOL_SIZE / 4, &buf));
+	EXPECT_EQ(2, pool_stats(pool).buffers);
+}
+
 TEST_HARNESS_MAIN

@@ -18,6 +18,7 @@
  *   HBUF_CHAN_REDELIVER the request goes to another receiver first, if there is one.
  * - -ENOMSG: the receiver released the request, or the queue dropped it.
  * - -EIDRM: the channel was unlinked.
+ * - -EDQUOT: the caller is read-only, and the reply did not fit the pool's reader_quota.
  *
  * Closing a calling end, or the death of its process, cancels its calls.
  */
