@@ -67,7 +67,7 @@ class Pools(PoolTest):
     def test_limits_are_not_a_full_pool(self) -> None:
         """alloc_async() waits after a FullError, for space that would not help with these."""
         for number in (errno.ENOBUFS, errno.ETOOMANYREFS, errno.EADDRNOTAVAIL):
-            error = _errors.make_error(number, "")
+            error = _errors.make_error(number, b"")
             self.assertIsInstance(error, hbuf.LimitError)
             self.assertNotIsInstance(error, hbuf.FullError)
 

@@ -79,3 +79,31 @@ class EventLoop(PoolTest):
             for task in tasks:
                 with self.assertRaises(hbuf.ClosedError):
                     await task
+
+    @in_loop
+    async def test_many_calls_share_one_descriptor(self) -> None:
+        caller = self.channel.caller()
+        tasks = [await waiting(caller.call_async(self.pool.alloc(1), 0))]
+        descriptors = len(os.listdir("/proc/self/fd"))
+        tasks += [await waiting(caller.call_async(self.pool.alloc(1), tag)) for tag in range(1, 50)]
+        self.assertEqual(len(os.listdir("/proc/self/fd")), descriptors)
+        refused, cancelled, *requests = [self.rx.recv(0) for _ in tasks]
+        refused.close()
+        tasks[1].cancel()
+        for request in reversed([cancelled, *requests]):
+            self.rx.reply(request, self.pool.alloc(1), request.tag + 100)
+        outcomes: list[Any] = await asyncio.gather(*tasks, return_exceptions=True)
+        self.assertIsInstance(outcomes[0], hbuf.NoReplyError)
+        self.assertIsInstance(outcomes[1], asyncio.CancelledError)
+        self.assertEqual([reply.tag for reply in outcomes[2:]], list(range(102, 150)))
+        self.assert_buffers(48)
+
+    @in_loop
+    async def test_close_ends_calls(self) -> None:
+        caller = self.channel.caller()
+        task = await waiting(caller.call_async(self.pool.alloc(1)))
+        caller.close()
+        for call in (task, caller.call_async(self.pool.alloc(1))):
+            with self.assertRaises(hbuf.ClosedError):
+                await call
+        self.assertEqual(self.rx.stats().queued, 0)

@@ -8,23 +8,28 @@ and 0 not at all.
 
 from . import _native
 from ._batch import Batch
-from ._channel import Channel, ChannelStats, Receiver, Sender
+from ._call import Caller
+from ._channel import Channel, Receiver, Sender
+from ._end import ChannelStats
 from ._errors import (
-    BatchError, ClosedError, DeniedError, Error, ExistsError, FullError, LimitError,
-    NoModuleError, NoReceiversError, NoServerError, NotFoundError, RemovedError, SenderDiedError,
-    StaleError, TimedOutError, WouldBlockError,
+    BatchError, ClosedError, DeniedError, Error, ExistsError, FrameError, FullError, LimitError,
+    NoModuleError, NoReceiversError, NoReplyError, NoServerError, NotFoundError,
+    ReceiverDiedError, RemovedError, SenderDiedError, StaleError, TimedOutError, WouldBlockError,
+    WrongTypeError,
 )
+from ._frame import Frame, Plane
 from ._native import Buffer, handle_index
 from ._pool import Pool, PoolStats
 from ._serve import serve
 from ._table import BufferTable, Table
 
 __all__ = [
-    "Batch", "BatchError", "Buffer", "BufferTable", "Channel", "ChannelStats", "ClosedError",
-    "DeniedError", "Error", "ExistsError", "FullError", "LimitError", "NoModuleError",
-    "NoReceiversError", "NoServerError", "NotFoundError", "Pool", "PoolStats", "Receiver",
+    "Batch", "BatchError", "Buffer", "BufferTable", "Caller", "Channel", "ChannelStats",
+    "ClosedError", "DeniedError", "Error", "ExistsError", "Frame", "FrameError", "FullError",
+    "LimitError", "NoModuleError", "NoReceiversError", "NoReplyError", "NoServerError",
+    "NotFoundError", "Plane", "Pool", "PoolStats", "Receiver", "ReceiverDiedError",
     "RemovedError", "Sender", "SenderDiedError", "StaleError", "Table", "TimedOutError",
-    "WouldBlockError", "handle_index", "serve",
+    "WouldBlockError", "WrongTypeError", "handle_index", "serve",
 ]
 
 __version__ = _native.VERSION

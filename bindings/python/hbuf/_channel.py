@@ -3,46 +3,23 @@
 
 from __future__ import annotations
 
+import functools
 import sys
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, NamedTuple, NoReturn
+from typing import TYPE_CHECKING
 
 from . import _native
 from ._batch import Batch
-from ._closing import Closing
+from ._call import Caller
+from ._end import End, buffer_of
 from ._errors import WouldBlockError
 from ._failure import drops_uncaught_exception, is_failure
+from ._frame import Frame
 from ._native import Buffer
 from ._ready import ready
 
 if TYPE_CHECKING:
     from ._pool import Pool
-
-
-class ChannelStats(NamedTuple):
-    """The state of a receiver's queue; for a sender, of all of them."""
-
-    sent: int
-    redelivered: int
-    abandoned: int
-    dropped: int
-    queued: int
-    held: int
-    crashed_senders: int
-    senders: int
-    receivers: int
-
-
-class End(Closing[_native.End]):
-    def fileno(self) -> int:
-        """A descriptor that is ready when a call need not wait. An embedded pool has none."""
-        return self._native.fd()
-
-    def stats(self) -> ChannelStats:
-        return ChannelStats(*self._native.stat())
-
-    def __reduce__(self) -> NoReturn:
-        raise TypeError("an end stays in its process: pass the Channel, and open an end there")
 
 
 class Sender(End):
@@ -70,9 +47,8 @@ class Sender(End):
 
         If this fails, the caller still has the buffer.
         """
-        buffer = message if isinstance(message, Buffer) else _buffer_of(message)
-        self._native.send(buffer, tag, length, keep, timeout)
-        if buffer is not message and not keep:
+        self._native.send((buffer_of(message), tag, length, keep), timeout)
+        if not keep:
             message.close()
 
     async def send_async(self, message: Buffer | Batch, tag: int = 0, *,
@@ -93,13 +69,6 @@ class Sender(End):
     def wait_receivers(self, count: int = 1, timeout: float | None = None) -> None:
         """Wait until there are count receivers; with 0, until the last has gone."""
         self._native.wait_receivers(count, timeout)
-
-
-def _buffer_of(batch: Batch) -> Buffer:
-    if not isinstance(batch, Batch):
-        raise TypeError(f"a message is a Buffer or a Batch, not {type(batch).__name__}: "
-                        "Pool.copy() and Pool.copy_batch() make those")
-    return batch.buffer
 
 
 class Receiver(End):
@@ -125,6 +94,22 @@ class Receiver(End):
     def batches(self) -> Iterator[Batch]:
         """Each message as a Batch. The iterator can go on after a BatchError."""
         return map(Batch, self)
+
+    def frames(self) -> Iterator[Frame]:
+        """Each message as a Frame. The iterator can go on after a FrameError."""
+        return map(Frame, self)
+
+    def reply(self, request: Buffer | Batch, reply: Buffer | Batch, tag: int = 0, *,
+              length: int | str | None = None, keep: bool = False) -> None:
+        """Answer a request from a Caller, and close it. The reply may be the request itself.
+
+        This never waits, and succeeds even if the caller has gone. The rest is as for send().
+        """
+        self._native.reply(buffer_of(request), (buffer_of(reply), tag, length, keep))
+        if not keep:
+            reply.close()
+        if buffer_of(request) is not buffer_of(reply):
+            request.close()
 
     # Not generators, whose frames would keep the last message while they wait for the next.
     def __iter__(self) -> Receiver:
@@ -153,17 +138,26 @@ def _end_flags(stay: bool, crashes: bool) -> int:
 class Channel:
     """A channel's name and parameters, from Pool.channel(). It can go to another process."""
 
-    def __init__(self, pool: Pool, name: str, params: tuple[int, ...]) -> None:
+    type: str | None = None  # For an older release's pickles.
+
+    def __init__(self, pool: Pool, name: str, params: tuple[int, ...],
+                 type: str | None = None) -> None:
         self.pool = pool
         self.name = name
+        self.type = type
         self._params = params
 
     def _open(self, flags: int) -> _native.End:
-        return self.pool._native.open_end(self.name, flags, any(self._params), self._params)
+        return self.pool._native.open_end(self.name, self.type, flags, any(self._params),
+                                          self._params)
 
     def sender(self, *, stay: bool = False) -> Sender:
         """Open a sending end. With stay, it goes on queueing when the receivers have gone."""
         return Sender(self._open(_native.SEND | _end_flags(stay, False)))
+
+    def caller(self, *, stay: bool = False) -> Caller:
+        """Open a calling end. With stay, its calls wait for a receiver to come."""
+        return Caller(functools.partial(self._open, _native.CALL | _end_flags(stay, False)))
 
     def receiver(self, *, stay: bool = False, crashes: bool = False) -> Receiver:
         """Join the shared queue, each of whose messages goes to one receiver.
@@ -181,8 +175,8 @@ class Channel:
         A queue with a name outlasts its receivers. This does not set the channel's parameters.
         """
         params = (_native.QUEUE_BLOCK if block else 0, depth, retries, replay)
-        return Receiver(self.pool._native.subscribe(self.name, queue, _end_flags(stay, crashes),
-                                                    any(params), params))
+        return Receiver(self.pool._native.subscribe(
+            self.name, self.type, queue, _end_flags(stay, crashes), any(params), params))
 
     def unlink(self, queue: str | None = None) -> None:
         """Remove the channel, or one named queue, with the messages that wait."""

@@ -64,6 +64,22 @@ class SenderDiedError(Error, ConnectionResetError):
     """The stream has ended, and one of its senders crashed or aborted."""
 
 
+class WrongTypeError(Error):
+    """The channel carries another type than this end expects."""
+
+
+class ReceiverDiedError(Error):
+    """The receiver died while it had the request, and may have done part of the work."""
+
+
+class NoReplyError(Error):
+    """The request was released or dropped with no reply."""
+
+
+class FrameError(Error, ValueError):
+    """The message is not a frame, or the frame does not fit its buffers."""
+
+
 class BatchError(ValueError):
     """These arrays cannot be a batch, or this message is not one."""
 
@@ -90,8 +106,16 @@ _CLASSES: dict[int, type[Error]] = {
     errno.ETIMEDOUT: TimedOutError,
     errno.EPIPE: NoReceiversError,
     errno.ECONNRESET: SenderDiedError,
+    errno.EPROTOTYPE: WrongTypeError,
+    errno.EOWNERDEAD: ReceiverDiedError,
+    errno.ENOMSG: NoReplyError,
+    errno.EBADMSG: FrameError,
+    errno.EPROTONOSUPPORT: FrameError,
 }
 
 
-def make_error(number: int, sentence: str) -> Error:
-    return _CLASSES.get(number, Error)(number, sentence)
+def make_error(number: int, sentence: bytes) -> Error:
+    text = sentence.decode(errors="backslashreplace")
+    if not text.isprintable():
+        text = "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+    return _CLASSES.get(number, Error)(number, text)

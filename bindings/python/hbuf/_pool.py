@@ -6,15 +6,16 @@ from __future__ import annotations
 import errno
 import functools
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from . import _native
+from . import _frame, _native
 from ._batch import Batch
 from ._channel import Channel
 from ._closing import Closing
 from ._errors import Error, FullError
 from ._failure import is_failure
+from ._frame import Plane
 from ._native import Buffer
 from ._passing import PassedKey, pass_key
 from ._plain import plain_view
@@ -176,6 +177,24 @@ class Pool(Closing[_native.Client]):
         """The buffer that Buffer.publish() gave this handle, in any client."""
         return self._native.get(handle)
 
+    def import_fd(self, fd: int, *, readers: bool = False) -> Buffer:
+        """An empty buffer that stands for another driver's dma-buf or sync_file.
+
+        The descriptor stays the caller's. With readers, read-only clients may export a dma-buf.
+        """
+        return self._native.import_fd(fd, readers)
+
+    def frame(self, fourcc: str, width: int, height: int, planes: Sequence[Plane], *,
+              modifier: int = 0, captured: int | None = None, pts: int | None = None,
+              dts: int | None = None, duration: int | None = None, fence: Buffer | None = None,
+              user: bytes = b"", user_type: int = 0, timeout: float | None = 0) -> Buffer:
+        """A message that describes a picture and keeps its buffers. Frame() reads it."""
+        header = _frame.header(fourcc, width, height, modifier, (captured, pts, dts, duration),
+                               user_type)
+        return self._native.write_frame(
+            header, [(plane.buffer, plane.offset, plane.size, plane.stride) for plane in planes],
+            fence, bytes(memoryview(user)), timeout)
+
     def batch(self, spec: Spec, *, zero: bool = False, timeout: float | None = 0) -> Batch:
         """A batch to fill in place. The spec maps each name to a shape and a dtype."""
         from . import _layout
@@ -204,15 +223,20 @@ class Pool(Closing[_native.Client]):
     def channel(self, name: str, *, depth: int = 0, senders: int = 0, redeliver: bool = False,
                 retries: int = 0, broadcast: bool = False, drop: bool = False, history: int = 0,
                 max_queues: int = 0, max_held: int = 0, readers_block: bool = False,
-                readers_send: bool = False, fast: bool = False) -> Channel:
-        """Name a channel, which its first end creates. With no parameters, it may have any."""
+                readers_send: bool = False, fast: bool = False,
+                type: str | None = None) -> Channel:
+        """Name a channel, which its first end creates. With no parameters, it may have any.
+
+        With a type, such as "acme.Box/2", its ends raise WrongTypeError if it carries another.
+        """
         flags = ((_native.CHAN_REDELIVER if redeliver else 0)
                  | (_native.CHAN_BROADCAST if broadcast else 0)
                  | (_native.CHAN_DROP if drop else 0)
                  | (_native.CHAN_READERS_BLOCK if readers_block else 0)
                  | (_native.CHAN_READERS_SEND if readers_send else 0)
                  | (_native.CHAN_FAST if fast else 0))
-        return Channel(self, name, (flags, depth, senders, retries, max_queues, max_held, history))
+        return Channel(self, name, (flags, depth, senders, retries, max_queues, max_held, history),
+                       type)
 
     def table(self, name: str, *, create: bool = True, exclusive: bool = False,
               max_entries: int = 0) -> Table:

@@ -78,6 +78,20 @@ PyObject *buffer_finish(struct buffer *buffer, int ret, struct resource *client,
 	return &buffer->base;
 }
 
+/* A new buffer, with a reference of its own. */
+PyObject *buffer_get(struct resource *client, hbuf_handle handle)
+{
+	struct buffer *buffer = buffer_new();
+	void *data = NULL;
+	size_t len = 0;
+	int ret;
+
+	if (!buffer)
+		return NULL;
+	ret = hbuf_get(client->object, handle, &data, &len);
+	return buffer_finish(buffer, ret, client, data, len, handle);
+}
+
 /* The memory of an open buffer, which must be @client's if that is given; or an exception. */
 struct memory *buffer_use(struct buffer *buffer, const struct resource *client)
 {
@@ -226,6 +240,14 @@ static void buffer_dealloc(struct buffer *buffer)
 static PyMethodDef buffer_methods[] = {
 	{ "publish", (PyCFunction)buffer_publish, METH_NOARGS,
 	  "publish($self, /)\n--\n\nThe handle by which any client can get this buffer." },
+	{ "attach", (PyCFunction)buffer_attach, METH_VARARGS,
+	  "attach($self, buffer, /)\n--\n\nKeep another buffer for as long as this one lasts. Do so "
+	  "before sending this one." },
+	{ "attachments", (PyCFunction)buffer_attachments, METH_NOARGS,
+	  "attachments($self, /)\n--\n\nThe buffers that it keeps. Each can outlast this one." },
+	{ "export", (PyCFunction)(void (*)(void))buffer_export, METH_VARARGS | METH_KEYWORDS,
+	  "export($self, /, *, write=False)\n--\n\nA descriptor for the caller to close: a dma-buf of "
+	  "the buffer, or the file that was imported." },
 	{ "close", (PyCFunction)buffer_close, METH_NOARGS,
 	  "close($self, /)\n--\n\nGive the memory back, as soon as no view of it is left." },
 	{ "__enter__", (PyCFunction)buffer_enter, METH_NOARGS, NULL },
@@ -248,6 +270,8 @@ static PyMemberDef buffer_members[] = {
 
 static PyGetSetDef buffer_properties[] = {
 	{ "data", buffer_data, NULL, "A memoryview of the bytes.", NULL },
+	{ "kind", (getter)buffer_kind, NULL, "'pool'; or 'dmabuf' or 'fence' for an import.",
+	  NULL },
 	{ "closed", (getter)buffer_closed, NULL, "Whether it has been closed or sent.", NULL },
 	{},
 };

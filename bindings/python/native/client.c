@@ -163,17 +163,9 @@ static PyObject *client_alloc(struct resource *client, PyObject *args)
 
 static PyObject *client_get(struct resource *client, PyObject *arg)
 {
-	struct hbuf_pool *pool;
-	struct buffer *buffer;
 	hbuf_handle handle;
-	void *data = NULL;
-	size_t len = 0;
-	int ret;
 
-	if (!to_u64(arg, &handle) || !(pool = resource_use(client)) || !(buffer = buffer_new()))
-		return NULL;
-	ret = hbuf_get(pool, handle, &data, &len);
-	return buffer_finish(buffer, ret, client, data, len, handle);
+	return to_u64(arg, &handle) && resource_use(client) ? buffer_get(client, handle) : NULL;
 }
 
 static PyObject *client_stat(struct resource *client, PyObject *unused)
@@ -188,11 +180,6 @@ static PyObject *client_stat(struct resource *client, PyObject *unused)
 			     stats.cached, stats.high_water, stats.buffers, stats.handles,
 			     stats.clients, stats.dead_clients, stats.own_quota, stats.own_used,
 			     stats.own_buffers, stats.own_refs);
-}
-
-static PyObject *number_or_error(long ret)
-{
-	return ret < 0 ? raise_error(ret) : PyLong_FromLong(ret);
 }
 
 static int attempt_grow(void *pool, void *size, uint64_t deadline)
@@ -286,6 +273,8 @@ static PyMethodDef client_methods[] = {
 	{ "dup", (PyCFunction)client_dup, METH_VARARGS, NULL },
 	{ "alloc", (PyCFunction)client_alloc, METH_VARARGS, NULL },
 	{ "get", (PyCFunction)client_get, METH_O, NULL },
+	{ "import_fd", (PyCFunction)client_import, METH_VARARGS, NULL },
+	{ "write_frame", (PyCFunction)client_write_frame, METH_VARARGS, NULL },
 	{ "stat", (PyCFunction)client_stat, METH_NOARGS, NULL },
 	{ "grow", (PyCFunction)client_grow, METH_O, NULL },
 	{ "trim", (PyCFunction)client_trim, METH_NOARGS, NULL },

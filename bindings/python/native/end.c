@@ -35,63 +35,61 @@ static PyObject *end_finish(struct resource *end, int ret, struct resource *clie
 	return &end->base;
 }
 
+static int open_end(struct hbuf_chan **chan, struct hbuf_pool *pool, const char *name,
+		    unsigned int flags, struct hbuf_end_params *options)
+{
+	options->stay = flags & HBUF_STAY;
+	options->crashes = flags & HBUF_CRASHES;
+	if (flags & HBUF_CALL)
+		return hbuf_caller_open(chan, pool, name, options);
+	return (flags & HBUF_SEND ? hbuf_sender_open : hbuf_receiver_open)(chan, pool, name,
+									   options);
+}
+
 PyObject *client_open_end(struct resource *client, PyObject *args)
 {
 	struct hbuf_chan_params params = {};
+	struct hbuf_end_params options = {};
 	struct hbuf_chan *chan = NULL;
 	struct resource *end;
 	unsigned int flags;
 	const char *name;
 	int given, ret;
 
-	if (!PyArg_ParseTuple(args, "sIp(IO&O&O&O&O&O&)", &name, &flags, &given, &params.flags,
-			      to_u32, &params.depth, to_u32, &params.senders, to_u32,
+	if (!PyArg_ParseTuple(args, "szIp(IO&O&O&O&O&O&)", &name, &options.type, &flags, &given,
+			      &params.flags, to_u32, &params.depth, to_u32, &params.senders, to_u32,
 			      &params.retries, to_u32, &params.max_queues, to_u32, &params.max_held,
 			      to_u32, &params.history) ||
 	    !resource_use(client) || !(end = object_new(end_type)))
 		return NULL;
-	ret = hbuf_chan_open(&chan, client->object, name, flags, given ? &params : NULL);
+	options.channel = given ? &params : NULL;
+	ret = open_end(&chan, client->object, name, flags, &options);
 	return end_finish(end, ret, client, chan, name, flags & HBUF_RECV);
 }
 
 PyObject *client_subscribe(struct resource *client, PyObject *args)
 {
 	struct hbuf_queue_params params = {};
+	struct hbuf_end_params options = { .subscribe = true };
 	struct hbuf_chan *chan = NULL;
-	const char *name, *queue;
 	struct resource *end;
 	unsigned int flags;
+	const char *name;
 	int given, ret;
 
-	if (!PyArg_ParseTuple(args, "szIp(IO&O&O&)", &name, &queue, &flags, &given, &params.flags,
-			      to_u32, &params.depth, to_u32, &params.retries, to_u32,
-			      &params.replay) ||
+	if (!PyArg_ParseTuple(args, "szzIp(IO&O&O&)", &name, &options.type, &options.queue_name,
+			      &flags, &given, &params.flags, to_u32, &params.depth, to_u32,
+			      &params.retries, to_u32, &params.replay) ||
 	    !resource_use(client) || !(end = object_new(end_type)))
 		return NULL;
-	ret = hbuf_subscribe(&chan, client->object, name, queue, flags, given ? &params : NULL);
+	options.queue = given ? &params : NULL;
+	ret = open_end(&chan, client->object, name, flags, &options);
 	return end_finish(end, ret, client, chan, name, true);
 }
 
 static int attempt_send(void *chan, void *msg, uint64_t deadline)
 {
 	return hbuf_send_msgs(chan, msg, 1, deadline);
-}
-
-/* With the GIL held, so that nobody can take a view of memory that we are giving up. */
-static int send_at_once(struct resource *end, struct memory *memory, struct hbuf_msg *msg)
-{
-	bool viewed = Py_REFCNT(&memory->resource.base) > 1;
-	int ret;
-
-	msg->handle = memory->handle;
-	msg->flags |= viewed ? HBUF_MSG_KEEP : 0;
-	ret = attempt_send(end->object, msg, HBUF_NOWAIT);
-	if (ret < 0)
-		return ret;
-	memory->handle = msg->handle;
-	if (!(msg->flags & HBUF_MSG_KEEP))
-		memory->owned_in = 0;
-	return 0;
 }
 
 /* Other threads may view, send or close the buffer meanwhile, or fork: so it stays ours. */
@@ -113,31 +111,18 @@ static int send_waiting(struct resource *end, struct memory *memory, struct hbuf
 
 static PyObject *end_send(struct resource *end, PyObject *args)
 {
-	struct hbuf_msg msg = {};
-	uint64_t deadline, len = 0;
-	struct memory *memory;
-	struct buffer *buffer;
-	PyObject *length;
-	int keep, ret;
+	PyObject *description;
+	struct outgoing out;
+	uint64_t deadline;
+	int ret;
 
-	if (!PyArg_ParseTuple(args, "O!O&OpO&", buffer_type, &buffer, to_u64, &msg.tag, &length,
-			      &keep, to_deadline, &deadline) ||
-	    (length != Py_None && !to_size(length, &len)) || !resource_use(end) ||
-	    refuse_lost_send((struct end *)end) || !(memory = buffer_use(buffer, end->parent)))
+	if (!PyArg_ParseTuple(args, "OO&", &description, to_deadline, &deadline) ||
+	    !outgoing_prepare(&out, end, description))
 		return NULL;
-	if (len > memory->len)
-		return raise_error(-EMSGSIZE);
-	msg.data = memory->resource.object;
-	msg.len = length == Py_None ? memory->len : len;
-	msg.flags = keep ? HBUF_MSG_KEEP : 0;
-
-	/* A send would publish only what it sends, and a later one may want more. */
-	ret = keep ? memory_publish(memory) : 0;
-	ret = ret ?: send_at_once(end, memory, &msg);
+	ret = outgoing_hand_over(&out, attempt_send, end->object);
 	if (ret == -EAGAIN && deadline != HBUF_NOWAIT)
-		ret = send_waiting(end, memory, &msg, deadline);
-	if (ret >= 0 && !keep)
-		Py_CLEAR(buffer->memory);
+		ret = send_waiting(end, out.memory, &out.msg, deadline);
+	outgoing_finish(&out, ret);
 	return none_or_error(ret);
 }
 
@@ -230,12 +215,25 @@ static PyObject *end_stat(struct resource *end, PyObject *unused)
 			     stats.senders, stats.receivers);
 }
 
+static PyObject *end_type_name(struct resource *end, PyObject *unused)
+{
+	struct hbuf_chan_stats stats;
+	int ret = resource_use(end) ? hbuf_chan_stat(end->object, &stats) : -EBADF;
+
+	return ret ? raise_error(ret) : PyBytes_FromString(stats.type);
+}
+
 static PyMethodDef end_methods[] = {
 	{ "close", (PyCFunction)resource_close, METH_NOARGS, NULL },
 	{ "abort", (PyCFunction)resource_abort, METH_NOARGS, NULL },
 	{ "is_closed", (PyCFunction)resource_is_closed, METH_NOARGS, NULL },
 	{ "send", (PyCFunction)end_send, METH_VARARGS, NULL },
 	{ "recv", (PyCFunction)end_recv, METH_O, NULL },
+	{ "start_call", (PyCFunction)end_start_call, METH_O, NULL },
+	{ "finish_call", (PyCFunction)end_finish_call, METH_VARARGS, NULL },
+	{ "cancel_call", (PyCFunction)end_cancel_call, METH_VARARGS, NULL },
+	{ "reply", (PyCFunction)end_reply, METH_VARARGS, NULL },
+	{ "type_name", (PyCFunction)end_type_name, METH_NOARGS, NULL },
 	{ "flush", (PyCFunction)end_flush, METH_O, NULL },
 	{ "wait_receivers", (PyCFunction)end_wait_receivers, METH_VARARGS, NULL },
 	{ "fd", (PyCFunction)end_fd, METH_NOARGS, NULL },

@@ -8,6 +8,12 @@ PyObject *check_array;
 
 static PyObject *make_error;
 
+/* The sentence may quote any bytes. */
+PyObject *new_error(int err, const char *sentence)
+{
+	return PyObject_CallFunction(make_error, "iy", -err, sentence);
+}
+
 /* Leaves alone an exception that is on its way already, such as a signal handler's. */
 PyObject *raise_error_saying(int err, const char *sentence)
 {
@@ -15,7 +21,7 @@ PyObject *raise_error_saying(int err, const char *sentence)
 
 	if (PyErr_Occurred())
 		return NULL;
-	error = PyObject_CallFunction(make_error, "is", -err, sentence);
+	error = new_error(err, sentence);
 	if (error) {
 		PyErr_SetObject((PyObject *)Py_TYPE(error), error);
 		Py_DECREF(error);
@@ -25,12 +31,17 @@ PyObject *raise_error_saying(int err, const char *sentence)
 
 PyObject *raise_error(int err)
 {
-	return raise_error_saying(err, hbuf_strerror(err));
+	return raise_error_saying(err, hbuf_error_detail(err));
 }
 
 PyObject *none_or_error(int ret)
 {
 	return ret < 0 ? raise_error(ret) : Py_NewRef(Py_None);
+}
+
+PyObject *number_or_error(long ret)
+{
+	return ret < 0 ? raise_error(ret) : PyLong_FromLong(ret);
 }
 
 static PyObject *sentence(PyObject *module, PyObject *args)
@@ -67,6 +78,7 @@ static PyMethodDef functions[] = {
 	{ "open_fd", open_fd, METH_VARARGS, NULL },
 	{ "open_text", open_text, METH_VARARGS, NULL },
 	{ "private_table", private_table, METH_VARARGS, NULL },
+	{ "read_frame", read_frame, METH_VARARGS, NULL },
 	{ "announce_fork", announce_fork, METH_O, NULL },
 	{ "announce_failure", announce_failure, METH_NOARGS, NULL },
 	{ "is_size", is_size, METH_O, NULL },
@@ -100,10 +112,11 @@ static bool add_types(PyObject *module)
 static bool add_constants(PyObject *module)
 {
 	return ADD(CREATE) && ADD(EXCL) && ADD(RDONLY) && ADD(EMBEDDED) && ADD(ALLOC_ZERO) &&
-	       ADD(ALLOC_NOTIFY) && ADD(SEND) && ADD(RECV) && ADD(STAY) && ADD(CRASHES) &&
-	       ADD(CHAN_REDELIVER) && ADD(CHAN_BROADCAST) && ADD(CHAN_DROP) &&
+	       ADD(ALLOC_NOTIFY) && ADD(SEND) && ADD(RECV) && ADD(CALL) && ADD(STAY) &&
+	       ADD(CRASHES) && ADD(CHAN_REDELIVER) && ADD(CHAN_BROADCAST) && ADD(CHAN_DROP) &&
 	       ADD(CHAN_READERS_BLOCK) && ADD(CHAN_READERS_SEND) && ADD(CHAN_FAST) &&
 	       ADD(QUEUE_BLOCK) && ADD(INSERT_PERSIST) && ADD(INSERT_CYCLIC) &&
+	       !PyModule_AddStringConstant(module, "FRAME_TYPE", HBUF_FRAME_TYPE) &&
 	       !PyModule_AddStringConstant(module, "VERSION", VERSION);
 }
 

@@ -106,9 +106,11 @@ extern PyTypeObject *client_type, *memory_type, *buffer_type, *end_type, *table_
 /* module.c */
 extern PyObject *check_array;
 
+PyObject *new_error(int err, const char *sentence);
 PyObject *raise_error_saying(int err, const char *sentence);
 PyObject *raise_error(int err);
 PyObject *none_or_error(int ret);
+PyObject *number_or_error(long ret);
 
 /* convert.c: all but the first are for the "O&" format. */
 bool parse_size(const char *text, uint64_t *size);
@@ -146,11 +148,54 @@ PyObject *open_fd(PyObject *module, PyObject *args);
 PyObject *open_text(PyObject *module, PyObject *args);
 
 /* buffer.c */
+static inline bool memory_is_viewed(struct memory *memory)
+{
+	return Py_REFCNT(&memory->resource.base) > 1;
+}
+
 struct buffer *buffer_new(void);
 PyObject *buffer_finish(struct buffer *buffer, int ret, struct resource *client, void *data,
 			size_t len, hbuf_handle handle);
 struct memory *buffer_use(struct buffer *buffer, const struct resource *client);
 int memory_publish(struct memory *memory);
+PyObject *buffer_get(struct resource *client, hbuf_handle handle);
+
+/* attach.c */
+hbuf_handle buffer_handle_in(struct buffer *buffer, struct resource *client);
+PyObject *buffer_attach(struct buffer *buffer, PyObject *args);
+PyObject *buffer_attachments(struct buffer *buffer, PyObject *unused);
+PyObject *buffer_kind(struct buffer *buffer, void *unused);
+PyObject *buffer_export(struct buffer *buffer, PyObject *args, PyObject *keywords);
+PyObject *client_import(struct resource *client, PyObject *args);
+
+/* frame.c */
+PyObject *client_write_frame(struct resource *client, PyObject *args);
+PyObject *read_frame(PyObject *module, PyObject *args);
+
+/**
+ * struct outgoing - a buffer that is being sent, as a message, a request or a reply
+ * @buffer: the user's
+ * @memory: what it had when the send began
+ * @msg: for the library
+ * @keep: leave @buffer open
+ */
+struct outgoing {
+	struct buffer *buffer;
+	struct memory *memory;
+	struct hbuf_msg msg;
+	bool keep;
+};
+
+/* outgoing.c. The attempts get the struct hbuf_msg, and must not wait. */
+bool outgoing_prepare(struct outgoing *out, struct resource *end, PyObject *description);
+int outgoing_hand_over(struct outgoing *out, attempt_fn *attempt, void *object);
+void outgoing_finish(struct outgoing *out, int ret);
+
+/* call.c */
+PyObject *end_start_call(struct resource *end, PyObject *description);
+PyObject *end_finish_call(struct resource *end, PyObject *args);
+PyObject *end_cancel_call(struct resource *end, PyObject *args);
+PyObject *end_reply(struct resource *end, PyObject *args);
 
 /* end.c */
 PyObject *announce_failure(PyObject *module, PyObject *unused);
