@@ -9,6 +9,7 @@ make                       the library, hbufctl, the samples, and the module if
 make lib | samples | selftests
 make ctl                   hbufctl, in build/bin/
 make python                the Python package, in build/python/
+make gst                   the GStreamer plugin, in build/gstreamer/
 make module [KERNEL=name | KDIR=path]
 make demo [FILE=path] [KERNEL=name|path|server]
                            run the demo pipeline on a file
@@ -63,6 +64,11 @@ ctl:
 python:
 	@tools/build/need-packages build python
 	@tools/build/user python
+
+.PHONY: gst
+gst:
+	@tools/build/need-packages build gst
+	@tools/build/user gst
 
 .PHONY: test-torch bench-python
 test-torch:

@@ -51,6 +51,7 @@ source_flags = $(BASE_FLAGS) \
 	$(if $(filter $(SHIMMED),$1),$(SHIM_FLAGS),$(API_FLAGS)) \
 	$(if $(filter ulib/% server/% bindings/% selftests/%,$1),-Iulib) \
 	$(if $(filter bindings/python/%,$1),$(PYTHON_FLAGS)) \
+	$(if $(filter bindings/gstreamer/% selftests/gstreamer/%,$1),$(GST_FLAGS)) \
 	$(if $(filter selftests/%,$1),$(TEST_FLAGS) $(test_flags.$2))
 
 # $(call compiler,VARIANT)
@@ -141,6 +142,7 @@ SHARED_FLAGS := -shared -Wl,-soname,$(SONAME),--version-script,$(VERSION_SCRIPT)
 include mk/server.mk
 include mk/python.mk
 include mk/ctl.mk
+include mk/gst.mk
 
 $(foreach v,$(VARIANTS), \
 	$(eval $(call library_rules,$v,$(call tree,$v))) \

@@ -14,7 +14,7 @@ if [[ $HOSTNAME != hbuf-guest ]]; then
 fi
 
 PATH=/usr/sbin:/usr/bin:/sbin:/bin
-PACKAGES=(hbuf-dkms libhbuf1 libhbuf-dev hbuf-tools python3-hbuf)
+PACKAGES=(hbuf-dkms libhbuf1 libhbuf-dev hbuf-tools python3-hbuf gstreamer1.0-hbuf)
 modules=/lib/modules/$(uname -r)
 
 # The guest lies in a chroot, where udevadm would otherwise do nothing.
@@ -178,6 +178,20 @@ ucx_carries_the_file_to_another_pool()
 	EOF
 }
 
+# Reading all of the host's plugins would take minutes under emulation.
+gstreamer_passes_the_file()
+{
+	as hbuf-member <<-'EOF'
+		mkdir plugins
+		ln -s "$(pkg-config --variable pluginsdir gstreamer-1.0)"/libgst{hbuf,coreelements}.so plugins
+		export GST_PLUGIN_SYSTEM_PATH=$PWD/plugins
+		gst-launch-1.0 filesrc location=input blocksize=100000 ! hbufsink pool=gst.key &
+		gst-launch-1.0 hbufsrc pool=gst.key ! filesink location=played
+		wait $!
+		cmp input played
+	EOF
+}
+
 a_user_outside_the_group_is_told_why()
 {
 	refuses "join the group" as hbuf-outsider <<<'hbufctl send -t 60 --wait demo.key c'
@@ -196,4 +210,4 @@ run_steps the_guest_starts_without_hbuf the_packages_install \
 	a_user_builds_and_runs_the_samples hbufctl_finds_the_holder_and_receives \
 	the_man_pages_are_found python_runs_the_tutorial_and_sends_a_batch \
 	cxx_keeps_a_vector_in_a_pool ucx_carries_the_file_to_another_pool \
-	a_user_outside_the_group_is_told_why purging_leaves_nothing
+	gstreamer_passes_the_file a_user_outside_the_group_is_told_why purging_leaves_nothing

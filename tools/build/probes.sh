@@ -17,11 +17,16 @@ declare -A PROBE=(
 	[dh-python]="program dh_python3"
 	[e2fsprogs]="program mkfs.ext4"
 	[gcc]="program gcc"
+	[gstreamer1.0-plugins-base]="gst_element videotestsrc"
+	[gstreamer1.0-plugins-good]="gst_element v4l2src"
+	[gstreamer1.0-tools]="program gst-launch-1.0"
 	[iproute2]="program ip"
 	[jq]="program jq"
 	[kmod]="program depmod"
 	[libasan8]="compiler_option -fsanitize=address"
 	[libc6-dev]="header stdio.h"
+	[libgstreamer-plugins-base1.0-dev]="pkg_config gstreamer-video-1.0"
+	[libgstreamer1.0-dev]="pkg_config gstreamer-base-1.0"
 	[libjansson-dev]="header jansson.h"
 	[libsmartcols-dev]="header libsmartcols/libsmartcols.h"
 	[libtsan2]="compiler_option -fsanitize=thread"
@@ -71,6 +76,16 @@ has_header()
 has_compiler_option()
 {
 	compile "$1" <<<'int main(void) { return 0; }'
+}
+
+has_pkg_config()
+{
+	pkg-config --exists "$1"
+}
+
+has_gst_element()
+{
+	gst-inspect-1.0 --exists "$1"
 }
 
 has_python_header()

@@ -41,7 +41,7 @@ select_tests()
 	local source name suites=()
 
 	sources=()
-	for source in selftests/{core,api/*,models,plugin,python,server,kernel/*,compat,runner}/*_test.{c,sh}; do
+	for source in selftests/{core,api/*,models,plugin,python,gstreamer,server,kernel/*,compat,runner}/*_test.{c,sh}; do
 		name=${source##*/}
 		suites+=("${name%%_*}")
 		[[ ! $suite || $name == "$suite"_* ]] && sources+=("$source")
@@ -99,7 +99,7 @@ pick()
 PORTABLE='api/.*'
 HOST_SCRIPTS='(models|plugin|python)/.*|runner/(harness|hosts)_.*|compat/compat_embedded_.*'
 WITHOUT_MODULE="$PORTABLE|core/.*"
-WITH_MODULE="$PORTABLE|kernel/.*|compat/compat_(shared|static)_.*"
+WITH_MODULE="$PORTABLE|(kernel|gstreamer)/.*|compat/compat_(shared|static)_.*"
 
 # plan_host PLACE [WRAPPER...] gives run-programs the options that its caller has set, if any.
 plan_host()
@@ -129,7 +129,7 @@ plan_server()
 	export -f sanitized
 	targets+=(build/{asan,tsan}/bin/hbufctl)
 	shared=$(cd selftests && grep -l 'Server: too' kernel/*/*_test.* | paste -sd '|')
-	pick build/asan "$PORTABLE|server/.*"
+	pick build/asan "$PORTABLE|(server|gstreamer)/.*"
 	plan_host server sanitized "build/asan/${run[0]}" "${run[@]:1}"
 	# These trace or confine themselves, which ASan does not allow, so only the server has it.
 	pick build "$shared"

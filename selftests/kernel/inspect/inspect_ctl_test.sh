@@ -90,7 +90,8 @@ tables_and_json()
 		exits 0 "$ctl" && says "at $work/held" &&
 		grep -qE '^ *4M +4M +2M +0 +2M +2M +0% ' "$out" &&
 		grep -qE "^ +1 +$holder +[^ ]+ +hbufctl +rw " "$out" &&
-		grep -qE '^ +1 +c +0 +2 +\(shared\) +0 +2 +256 +2M +0 +0 +blocks$' "$out" &&
+		grep -qE '^ +1 +c +0 +0 +2 +[0-9.]+/s +-$' "$out" &&
+		grep -qE '^c +\(shared\) +0 +2 +256 +2M +[0-9.]+m?s +0 +0 +blocks$' "$out" &&
 		exits 0 "$ctl" list && grep -qE "^ *4M .* 1 +1 +$work/held$" "$out" &&
 		exits 0 "$ctl" --json && json_has --arg key "$work/held" --argjson pid "$holder" \
 		'.pools[] | select(.path == $key) | .size == 4194304 and .used == 2097152 and
@@ -242,7 +243,7 @@ hostile_names()
 
 	ln hbufctl "$name" && hold "./$name" hold "$name.key" --size 1M &&
 		"$ctl" send "$name.key" "$name$more" </dev/null &&
-		exits 0 "$ctl" && has_no_controls && (($(grep -cF "$shown" "$out") == 3)) &&
+		exits 0 "$ctl" && has_no_controls && (($(grep -cF "$shown" "$out") == 4)) &&
 		exits 0 "$ctl" --json "$name.key" && ! LC_ALL=C grep -q '[^ -~]' "$out" &&
 		json_has '"é\"\\\u001b[2J\n\u007f\u009b\ufffd" as $name | .pools[0] |
 			.path == $name + ".key" and .clients[0].command == $name and
