@@ -11,6 +11,8 @@
 #define CAPS "video/x-raw,format=I420,width=1920,height=1080,framerate=30/1"
 #define FRAME_SIZE (1920 * 1080 * 3 / 2)
 #define MAX_READERS 4
+/* shmsink hangs once a buffer pool has taken all of its 64 MiB. */
+#define MAX_FRAMES 16
 
 struct link {
 	GstHarness *sink;
@@ -38,7 +40,7 @@ static GstBufferPool *negotiate_pool(GstHarness *sink)
 		gst_query_parse_nth_allocation_pool(query, 0, &pool, NULL, NULL, NULL);
 	pool = pool ?: gst_video_buffer_pool_new();
 	config = gst_buffer_pool_get_config(pool);
-	gst_buffer_pool_config_set_params(config, caps, FRAME_SIZE, 0, 0);
+	gst_buffer_pool_config_set_params(config, caps, FRAME_SIZE, 0, MAX_FRAMES);
 	gst_buffer_pool_config_set_allocator(config, allocator, NULL);
 	MUST(gst_buffer_pool_set_config(pool, config) && gst_buffer_pool_set_active(pool, TRUE) ?
 		     0 :
