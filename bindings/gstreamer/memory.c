@@ -130,6 +130,26 @@ void memory_mark_sent(GstMemory *memory)
 		gst_memory_lock(memory, GST_LOCK_FLAG_EXCLUSIVE);
 }
 
+/* Returns @memory if it was never sent, or else a new one like it; NULL if the pool has neither. */
+GstMemory *memory_renew(GstMemory *memory)
+{
+	GstAllocationParams params = {
+		.flags = GST_MEMORY_FLAGS(memory) &
+			 (GST_MEMORY_FLAG_ZERO_PREFIXED | GST_MEMORY_FLAG_ZERO_PADDED),
+		.align = memory->align,
+		.prefix = memory->offset,
+		.padding = memory->maxsize - memory->offset - memory->size,
+	};
+
+	if (G_OBJECT_TYPE(memory->allocator) != gst_hbuf_allocator_get_type())
+		return NULL;
+	if (!g_atomic_int_get(&((struct memory *)memory)->sent))
+		return memory;
+	return memory_alloc(memory->allocator, memory->size, &params, HBUF_NOWAIT, &memory) ?
+		       NULL :
+		       memory;
+}
+
 /* Nothing could end a wait here. If the pool is full, the sink waits instead, and copies. */
 static GstMemory *allocator_alloc(GstAllocator *allocator, gsize size, GstAllocationParams *params)
 {

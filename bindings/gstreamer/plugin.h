@@ -50,12 +50,16 @@ int memory_alloc(GstAllocator *allocator, gsize size, GstAllocationParams *param
 		 uint64_t deadline, GstMemory **memory);
 hbuf_handle memory_handle(GstMemory *memory, GstAllocator *allocator);
 void memory_mark_sent(GstMemory *memory);
+GstMemory *memory_renew(GstMemory *memory);
 
 /* A reference to a published buffer, which is put once the last memory that it keeps has gone. */
 struct reference *reference_new(GstAllocator *allocator, hbuf_handle handle);
 struct reference *reference_share(struct reference *reference);
 void reference_drop(void *reference);
 GstMemory *memory_wrap(struct reference *reference, const struct hbuf_plane *span);
+
+/* buffer_pool.c */
+GstBufferPool *buffer_pool_new(GstAllocator *allocator, GstCaps *caps, gsize size);
 
 /* loans.c: upstream's dma-bufs, which it must not refill while a receiver has them. */
 struct loans;
@@ -144,6 +148,6 @@ struct timeline {
 GstClockTime running_time_now(GstElement *element);
 void segment_store(struct stored_segment *stored, const GstSegment *segment);
 bool timeline_advance(struct timeline *timeline, const struct stream_info *info, GstBuffer *buffer,
-		      uint64_t captured, GstClockTime now, GstSegment *segment);
+		      uint64_t captured, GstElement *element, GstSegment *segment);
 
 #endif

@@ -137,21 +137,6 @@ static gboolean sink_set_caps(GstBaseSink *base, GstCaps *caps)
 	return TRUE;
 }
 
-static void propose_pool(GstQuery *query, GstAllocator *allocator, GstCaps *caps, gsize size,
-			 bool needed)
-{
-	g_autoptr(GstBufferPool) pool = needed ? gst_video_buffer_pool_new() : NULL;
-
-	if (pool) {
-		GstStructure *config = gst_buffer_pool_get_config(pool);
-
-		gst_buffer_pool_config_set_params(config, caps, size, 0, 0);
-		gst_buffer_pool_config_set_allocator(config, allocator, NULL);
-		gst_buffer_pool_set_config(pool, config);
-	}
-	gst_query_add_allocation_pool(query, pool, size, UPSTREAM_BUFFERS, 0);
-}
-
 static gboolean sink_propose_allocation(GstBaseSink *base, GstQuery *query)
 {
 	GstAllocator *allocator = ((GstHbufSink *)base)->packer.allocator;
@@ -164,7 +149,11 @@ static gboolean sink_propose_allocation(GstBaseSink *base, GstQuery *query)
 	if (caps && gst_caps_is_fixed(caps) &&
 	    gst_structure_has_name(gst_caps_get_structure(caps, 0), "video/x-raw") &&
 	    gst_video_info_from_caps(&video, caps)) {
-		propose_pool(query, allocator, caps, video.size, needs_pool && video.size);
+		g_autoptr(GstBufferPool) pool = NULL;
+
+		if (needs_pool && video.size)
+			pool = buffer_pool_new(allocator, caps, video.size);
+		gst_query_add_allocation_pool(query, pool, video.size, UPSTREAM_BUFFERS, 0);
 		gst_query_add_allocation_meta(query, GST_VIDEO_META_API_TYPE, NULL);
 	}
 	return TRUE;
@@ -197,11 +186,11 @@ static uint64_t capture_time(GstHbufSink *self, GstBuffer *buffer)
 
 	if (!self->info.live || segment->format != GST_FORMAT_TIME)
 		return HBUF_NO_TIME;
-	now = running_time_now(GST_ELEMENT(self));
 	taken = gst_segment_to_running_time(segment, GST_FORMAT_TIME, buffer->pts);
-	if (!GST_CLOCK_TIME_IS_VALID(now) || !GST_CLOCK_TIME_IS_VALID(taken))
+	if (!GST_CLOCK_TIME_IS_VALID(taken))
 		return HBUF_NO_TIME;
-	return hbuf_after_ms(0) - (now - taken);
+	now = running_time_now(GST_ELEMENT(self));
+	return GST_CLOCK_TIME_IS_VALID(now) ? hbuf_after_ms(0) - (now - taken) : HBUF_NO_TIME;
 }
 
 static int send_buffer(GstHbufSink *self, GstBuffer *buffer)

@@ -304,8 +304,7 @@ static void follow_timeline(GstHbufSrc *self, GstBuffer *buffer, const struct st
 		gst_pad_push_event(base->srcpad, gst_event_new_flush_start());
 		gst_pad_push_event(base->srcpad, gst_event_new_flush_stop(FALSE));
 	}
-	if (!timeline_advance(timeline, info, buffer, captured, running_time_now(GST_ELEMENT(self)),
-			      &segment))
+	if (!timeline_advance(timeline, info, buffer, captured, GST_ELEMENT(self), &segment))
 		return;
 	GST_OBJECT_LOCK(self);
 	/* The base class lets a format be chosen only before the first frame has told it. */

@@ -68,7 +68,7 @@ static void restart(struct timeline *timeline, GstClockTime first, uint64_t capt
 
 /* Returns whether @segment, which is @buffer's, differs from the last. */
 bool timeline_advance(struct timeline *timeline, const struct stream_info *info, GstBuffer *buffer,
-		      uint64_t captured, GstClockTime now, GstSegment *segment)
+		      uint64_t captured, GstElement *element, GstSegment *segment)
 {
 	bool flushed = info->flushes != timeline->last.flushes;
 	bool fresh = !timeline->started || flushed || info->stream != timeline->last.stream;
@@ -81,7 +81,8 @@ bool timeline_advance(struct timeline *timeline, const struct stream_info *info,
 	if (flushed && info->stream == timeline->last.stream)
 		timeline->end = 0;
 	if (fresh)
-		restart(timeline, running_time_of(segment, buffer), captured, now);
+		restart(timeline, running_time_of(segment, buffer), captured,
+			running_time_now(element));
 	if (segment->format == GST_FORMAT_TIME)
 		gst_segment_offset_running_time(segment, GST_FORMAT_TIME, timeline->shift);
 	timeline->started = true;

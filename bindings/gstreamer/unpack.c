@@ -26,7 +26,8 @@ const char *unpack_info(const struct hbuf_frame *frame, struct stream_info *info
 		    info->size > frame->user_len ||
 		    !(info->segment.rate > 0 || info->segment.rate < 0) ||
 		    info->segment.start > info->segment.stop ||
-		    !gst_format_get_details(info->segment.format))
+		    (info->segment.format > GST_FORMAT_PERCENT &&
+		     !gst_format_get_details(info->segment.format)))
 			return "A frame's description of its stream is damaged.";
 		*caps = g_strndup((const char *)frame->user + info->size,
 				  frame->user_len - info->size);

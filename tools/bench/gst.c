@@ -11,7 +11,7 @@
 #define CAPS "video/x-raw,format=I420,width=1920,height=1080,framerate=30/1"
 #define FRAME_SIZE (1920 * 1080 * 3 / 2)
 #define MAX_READERS 4
-/* shmsink hangs once a buffer pool has taken all of its 64 MiB. */
+/* In flight on either link. shmsink hangs once a buffer pool has taken all of its 64 MiB. */
 #define MAX_FRAMES 16
 
 struct link {
@@ -49,12 +49,19 @@ static GstBufferPool *negotiate_pool(GstHarness *sink)
 }
 
 static void start_link(struct link *link, GstElement *sink, char *source, char *address,
-		       int readers)
+		       char *option, int readers)
 {
-	char *argv[] = {
-		"gst-launch-1.0",	    "-q", source, address, "!", CAPS, "!", "fakesink",
-		"enable-last-sample=false", NULL
-	};
+	char *argv[] = { "gst-launch-1.0",
+			 "-q",
+			 source,
+			 address,
+			 option,
+			 "!",
+			 CAPS,
+			 "!",
+			 "fakesink",
+			 "enable-last-sample=false",
+			 NULL };
 
 	g_object_set(sink, "sync", FALSE, "async", FALSE, "enable-last-sample", FALSE, NULL);
 	link->sink = gst_harness_new_with_element(sink, "sink", NULL);
@@ -119,10 +126,10 @@ static void measure(int readers, bool emulated)
 	guint64 copies;
 
 	g_object_set(hbuf, "pool", "key", "wait-for-receivers", readers, NULL);
-	start_link(&ours, hbuf, "hbufsrc", "pool=key", readers);
+	start_link(&ours, hbuf, "hbufsrc", "pool=key", "depth=" G_STRINGIFY(MAX_FRAMES), readers);
 	g_object_set(shm, "socket-path", "socket", NULL);
 	g_signal_connect(shm, "client-connected", G_CALLBACK(note_connection), NULL);
-	start_link(&peer, shm, "shmsrc", "socket-path=socket", readers);
+	start_link(&peer, shm, "shmsrc", "socket-path=socket", "is-live=false", readers);
 	while (g_atomic_int_get(&peer.connected) < readers)
 		g_usleep(10000);
 

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+#include <endian.h>
 #include <inttypes.h>
 #include <string.h>
 
@@ -37,9 +38,11 @@ static const struct layout layouts[] = {
 /* Returns NULL if it is not listed, and otherwise sets *@code to its text. */
 static const struct layout *find_layout(uint32_t fourcc, const char **code)
 {
+	uint32_t text = htole32(fourcc);
+
 	for (size_t i = 0; i < sizeof(layouts) / sizeof(*layouts); i++) {
 		for (const char *at = layouts[i].codes; *at; at += 4) {
-			if (fourcc == HBUF_FOURCC(at[0], at[1], at[2], at[3])) {
+			if (!memcmp(at, &text, sizeof(text))) {
 				*code = at;
 				return &layouts[i];
 			}

@@ -73,6 +73,22 @@ static int describe_parts(struct hbuf_pool *pool, struct hbuf_op *ops, unsigned 
 	return count ? hbl_describe(pool, ops, parts, count) : 0;
 }
 
+/* Most frames lie in the pool and have no fence, and so need no system call. */
+static bool look_up_planes(struct hbuf_pool *pool, const struct hbuf_frame *frame,
+			   struct hbuf_buffer_info *parts)
+{
+	for (uint32_t nr = 0; nr < frame->nr_planes; nr++) {
+		size_t len;
+
+		parts[nr].handle = frame->planes[nr].handle;
+		/* Only the kernel can tell an import from an empty buffer. */
+		if (hbuf_lookup(pool, parts[nr].handle, &parts[nr].data, &len) || !len)
+			return false;
+		parts[nr].len = len;
+	}
+	return !frame->fence;
+}
+
 static int check_to_write(struct hbuf_pool *pool, struct hbuf_frame *frame)
 {
 	struct hbuf_buffer_info parts[MAX_PARTS] = {};
@@ -87,7 +103,7 @@ static int check_to_write(struct hbuf_pool *pool, struct hbuf_frame *frame)
 	}
 	if (frame->fence)
 		ops[count++] = hbl_describe_op(frame->fence, 0);
-	ret = describe_parts(pool, ops, count, parts);
+	ret = look_up_planes(pool, frame, parts) ? 0 : describe_parts(pool, ops, count, parts);
 	if (ret)
 		return ret;
 
