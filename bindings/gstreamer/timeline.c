@@ -73,8 +73,7 @@ bool timeline_advance(struct timeline *timeline, const struct stream_info *info,
 	bool flushed = info->flushes != timeline->last.flushes;
 	bool fresh = !timeline->started || flushed || info->stream != timeline->last.stream;
 	// NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): it has no padding
-	bool changed = fresh ||
-		       memcmp(&info->segment, &timeline->last.segment, sizeof(info->segment)) != 0;
+	bool moved = memcmp(&info->segment, &timeline->last.segment, sizeof(info->segment)) != 0;
 	GstClockTime time;
 
 	*segment = segment_load(&info->segment);
@@ -92,5 +91,5 @@ bool timeline_advance(struct timeline *timeline, const struct stream_info *info,
 	if (GST_CLOCK_TIME_IS_VALID(time))
 		timeline->end = time +
 				(GST_BUFFER_DURATION_IS_VALID(buffer) ? buffer->duration : 0);
-	return changed;
+	return fresh || moved;
 }

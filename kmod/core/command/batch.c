@@ -75,7 +75,8 @@ static const struct hbk_op_def hbk_op_defs[] = {
 	[HBUF_OP_PUT] = { hbk_op_put, IN_HANDLE },
 	[HBUF_OP_TAKE] = { hbk_op_take, IN_HANDLE, .writer = true },
 	[HBUF_OP_SEND] = {
-		hbk_op_send, IN_MESSAGE, HBUF_OPF_KEEP | HBUF_OPF_LEND | HBUF_OPF_LANE, .quiet = true
+		hbk_op_send, IN_MESSAGE, HBUF_OPF_KEEP | HBUF_OPF_LEND | HBUF_OPF_LANE,
+		.quiet = true
 	},
 	[HBUF_OP_RECV] = { hbk_op_recv, IN_ID | IN_LEN | IN_VALUE, HBUF_OPF_LANE },
 	[HBUF_OP_FLUSH] = { hbk_op_flush, IN_ID },

@@ -85,7 +85,7 @@ TEST_F(ends, choices_that_cannot_apply_are_refused)
 	EXPECT_EQ(-EINVAL, hbuf_sender_open(&chan, pool, "c", END(.subscribe = true)));
 	EXPECT_EQ(-EINVAL, hbuf_sender_open(&chan, pool, "c", END(.queue_name = "q")));
 	EXPECT_EQ(-EINVAL, hbuf_sender_open(&chan, pool, "c", END(.spare = 1)));
-	EXPECT_EQ(-EINVAL, hbuf_receiver_open(&chan, pool, "c", END(.reserved[8] = 1)));
+	EXPECT_EQ(-EINVAL, hbuf_receiver_open(&chan, pool, "c", END(.reserved[6] = 1)));
 	EXPECT_EQ(-EINVAL, hbuf_receiver_open(&chan, pool, NULL, NULL));
 	EXPECT_EQ(-EINVAL,
 		  hbuf_receiver_open(&chan, pool, "c", END(.subscribe = true, .channel = &params)));

@@ -37,7 +37,9 @@ FIXTURE_TEARDOWN(imports)
 /* A buffer of vivid, with a picture of 320 by 180 in it. The camera is closed again. */
 static int capture_one(void)
 {
-	struct v4l2_format format = { CAPTURE, .fmt.pix = { 320, 180, V4L2_PIX_FMT_YUYV } };
+	struct v4l2_format format = { CAPTURE, .fmt.pix = { .width = 320,
+							    .height = 180,
+							    .pixelformat = V4L2_PIX_FMT_YUYV } };
 	struct v4l2_requestbuffers request = { 2, CAPTURE, .memory = V4L2_MEMORY_MMAP };
 	struct v4l2_buffer buffer = { .type = CAPTURE, .memory = V4L2_MEMORY_MMAP };
 	struct v4l2_exportbuffer export = { CAPTURE, .flags = O_RDWR };
