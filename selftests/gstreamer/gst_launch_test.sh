@@ -169,10 +169,11 @@ v4l2src_is_not_copied()
 	reason='it needs the module, and vivid'
 	[[ $HOSTNAME == hbuf-guest ]] || return 4
 	modprobe vivid n_devs=2 node_types=1,1 num_inputs=1,1 input_types=0,0 vid_cap_nr=40,41 allocators=0,1 || return
+	# It runs until it is killed, since hbufctl may take longer to start than a short stream lasts.
 	receive got
-	eventually shows '"receivers":1' &&
-		send v4l2src device=/dev/video40 num-buffers=40 ! video/x-raw,format=YUY2,width=320,height=180,framerate=30/1 &&
-		eventually shows '"imported":1' && wait && (($(stat -c %s got) == 40 * 115200)) && ! says copied
+	send v4l2src device=/dev/video40 ! video/x-raw,format=YUY2,width=320,height=180,framerate=30/1
+	eventually shows '"imported":1' && eventually has_frames got $((40 * 115200 / FRAME_SIZE)) &&
+		kill_now $! && ! says copied
 }
 
 trap 'kill -KILL $(jobs -p) 2>/dev/null; rm -rf "$work"' EXIT

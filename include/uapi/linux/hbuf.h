@@ -955,7 +955,7 @@ struct hbuf_end_record {
  * @name: its name
  * @type: or empty
  * @recent: messages sent in the last @recent_ms, or 0 after some seconds with none
- * @recent_ms: usually from one to two seconds
+ * @recent_ms: usually from one to two seconds; 0 if @recent is
  * @callers: open calling ends
  */
 struct hbuf_channel_record {

@@ -264,7 +264,7 @@ static void hbk_describe_channel(const struct hbk_channel *channel,
 	memcpy(record->name, channel->name, sizeof(record->name));
 	memcpy(record->type, channel->type, sizeof(record->type));
 	record->recent = now_ms - progress[1].ms < HBK_IDLE_MS ? channel->seq - progress[0].seq : 0;
-	record->recent_ms = now_ms - progress[0].ms;
+	record->recent_ms = record->recent ? now_ms - progress[0].ms : 0;
 	record->callers = channel->callers;
 }
 

@@ -15,7 +15,9 @@
 #include "kselftest_harness.h"
 
 #define SIZE MiB(4)
-#define COMMON (HBUF_FEATURE_SHARED | HBUF_FEATURE_POLL | HBUF_FEATURE_URING | HBUF_FEATURE_PINNED)
+#define COMMON                                                                                \
+	(HBUF_FEATURE_SHARED | HBUF_FEATURE_POLL | HBUF_FEATURE_URING | HBUF_FEATURE_PINNED | \
+	 HBUF_FEATURE_IMPORT)
 #define DEVICES (HBUF_FEATURE_EXPORT | HBUF_FEATURE_DMA)
 #define PLACED (HBUF_FEATURE_GROW | HBUF_FEATURE_NODE | HBUF_FEATURE_DMA32)
 #define CGROUP "/sys/fs/cgroup/providers"
