@@ -24,7 +24,7 @@ const char *explain_pool_error(const char *path, int error)
 	case -EROFS:
 		return "the file system is read-only. Put the key file elsewhere, such as in /run.";
 	default:
-		return hbuf_strerror(error);
+		return hbuf_error_detail(error);
 	}
 }
 

@@ -19,7 +19,7 @@ enum {
 static void check(int result)
 {
 	if (result < 0)
-		errx(1, "%s", hbuf_strerror(result));
+		errx(1, "%s", hbuf_error_detail(result));
 }
 
 static struct hbuf_pool_stats stats_of(struct hbuf_pool *pool)

@@ -10,7 +10,7 @@
 static void check(int result)
 {
 	if (result < 0)
-		errx(1, "%s", hbuf_strerror(result));
+		errx(1, "%s", hbuf_error_detail(result));
 }
 
 /* An attribute is an index into an array of these; duplicates share one. */

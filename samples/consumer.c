@@ -7,7 +7,7 @@
 static int check(int result)
 {
 	if (result < 0)
-		errx(1, "%s", hbuf_strerror(result));
+		errx(1, "%s", hbuf_error_detail(result));
 	return result;
 }
 

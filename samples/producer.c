@@ -9,7 +9,7 @@
 static void check(int result)
 {
 	if (result < 0)
-		errx(1, "%s", hbuf_strerror(result));
+		errx(1, "%s", hbuf_error_detail(result));
 }
 
 int main(int argc, char **argv)

@@ -11,7 +11,7 @@
 static void check(int result)
 {
 	if (result < 0)
-		errx(1, "%s", hbuf_strerror(result));
+		errx(1, "%s", hbuf_error_detail(result));
 }
 
 static void show_request_ids(void)

@@ -6,6 +6,7 @@
 #include "alloc/cache.h"
 #include "alloc/depot.h"
 #include "alloc/marks.h"
+#include "client/explain.h"
 #include "client/run.h"
 
 /* Asks the kernel for one buffer, and in the same call for more to cache. */
@@ -87,12 +88,14 @@ int hbuf_alloc_with(struct hbuf_pool *pool, size_t size, void **buf,
 	if (!hbl_writable(pool))
 		return -EROFS;
 	if (size > pool->info.config.segment_size)
-		return -EFBIG;
+		return hbl_explain_alloc(pool, size, -EFBIG);
 
 	if (!hbl_enter(pool))
 		return -EBADF;
 	ret = alloc_checked(pool, size, params, buf);
-	if (!ret && (params->flags & HBUF_ALLOC_ZERO))
+	if (ret)
+		hbl_explain_alloc(pool, size, ret);
+	else if (params->flags & HBUF_ALLOC_ZERO)
 		memset(*buf, 0, size);
 	if (!hbl_is_open(pool))
 		ret = -EBADF;

@@ -18,10 +18,9 @@ static struct hbuf_op attr_op(uint16_t code, uint32_t table, hbuf_handle handle,
 	};
 }
 
-/* A private table has no pool. */
 static int change(struct hbuf_pool *pool, struct hbuf_op op)
 {
-	return pool ? hbl_run_releasing(pool, &op) : -EOPNOTSUPP;
+	return hbl_run_releasing(pool, &op);
 }
 
 int hbl_attr_set(struct hbuf_pool *pool, uint32_t table, hbuf_handle handle, hbuf_keyval keyval,
@@ -34,7 +33,7 @@ int hbl_attr_get(struct hbuf_pool *pool, uint32_t table, hbuf_handle handle, hbu
 		 uint64_t *value)
 {
 	struct hbuf_op op = attr_op(HBUF_OP_ATTR_GET, table, handle, keyval, 0);
-	int ret = pool ? hbl_run_one(pool, &op, HBUF_NOWAIT) : -EOPNOTSUPP;
+	int ret = hbl_run_one(pool, &op, HBUF_NOWAIT);
 
 	if (!ret)
 		hbl_output(value, op.value);

@@ -2,6 +2,8 @@
 #include <stdlib.h>
 
 #include "attr/callback.h"
+#include "base/error.h"
+#include "client/explain.h"
 #include "client/run.h"
 
 /**
@@ -55,17 +57,38 @@ static void unlock_and_destroy_if_done(struct hbl_keyval *keyval)
 		destroy(keyval);
 }
 
-static int run_on_delete(struct hbuf_pool *pool, const struct hbl_keyval *keyval,
-			 hbuf_handle handle, uint64_t value)
+/* A positive code is a failure too, and must not pass for a count. */
+static int as_error(int code)
+{
+	if (code)
+		hbl_forget_failure();
+	return code > 0 ? -code : code;
+}
+
+int hbl_run_on_delete(const struct hbuf_keyval_params *params, struct hbuf_pool *pool,
+		      hbuf_keyval keyval, hbuf_handle handle, uint64_t value)
 {
 	HBL_NO_CANCEL;
-	const struct hbuf_keyval_params *params = &keyval->params;
-	int ret = params->on_delete ?
-			  params->on_delete(pool, keyval->id, handle, value, params->extra) :
-			  0;
 
-	/* A positive errno is a failure too, and must not pass for a count. */
-	return ret > 0 ? -ret : ret;
+	return params->on_delete ?
+		       as_error(params->on_delete(pool, keyval, handle, value, params->extra)) :
+		       0;
+}
+
+/* Returns more than 0 if the duplicate is to have *@value, which it may change; 0; or an error. */
+int hbl_run_on_copy(const struct hbuf_keyval_params *params, struct hbuf_pool *pool,
+		    hbuf_keyval keyval, hbuf_handle handle, uint64_t *value)
+{
+	HBL_NO_CANCEL;
+	bool keep = false;
+
+	if (params->on_copy) {
+		int ret = params->on_copy(pool, keyval, handle, *value, value, params->extra);
+
+		return ret < 0 ? as_error(ret) : ret;
+	}
+	return as_error(params->on_dup(pool, keyval, handle, *value, value, &keep, params->extra)) ?:
+		       keep;
 }
 
 /* Runs the callback that an event calls for, if any, and returns its result. */
@@ -81,7 +104,8 @@ int hbl_keyval_run_event(struct hbuf_pool *pool, const struct hbuf_notice *event
 		keyval->total = event->value;
 	} else if (keyval) {
 		pthread_mutex_unlock(&hbl_lock);
-		ret = run_on_delete(pool, keyval, event->handle, event->value);
+		ret = hbl_run_on_delete(&keyval->params, pool, keyval->id, event->handle,
+					event->value);
 		pthread_mutex_lock(&hbl_lock);
 		keyval->deleted++;
 	}
@@ -104,14 +128,13 @@ int hbl_keyval_copy(struct hbuf_pool *pool, const struct hbuf_op *attr, struct h
 	if (!keyval)
 		return 0;
 
-	ret = keyval->params.on_copy(pool, keyval->id, attr->handle, attr->value, &copy,
-				     keyval->params.extra);
+	ret = hbl_run_on_copy(&keyval->params, pool, keyval->id, attr->handle, &copy);
 	if (ret > 0) {
 		set->value = copy;
 		ret = hbl_run_one(pool, set, HBUF_NOWAIT);
 		/* What the callback made has no attribute to go with. */
 		if (ret)
-			run_on_delete(pool, keyval, set->handle, copy);
+			hbl_run_on_delete(&keyval->params, pool, keyval->id, set->handle, copy);
 	}
 
 	pthread_mutex_lock(&hbl_lock);
@@ -159,5 +182,5 @@ int hbl_keyval_create_with_callbacks(struct hbuf_pool *pool, struct hbuf_ioc_nam
 	else
 		LIST_INSERT_HEAD(&pool->keyvals, keyval, link);
 	pthread_mutex_unlock(&hbl_lock);
-	return id;
+	return id < 0 ? hbl_explain_call(pool, HBUF_IOC_KEYVAL_CREATE, args, id) : id;
 }

@@ -2,6 +2,7 @@
 /* Creating, finding and freeing keyvals. */
 #include "attr/callback.h"
 #include "attr/event.h"
+#include "attr/private.h"
 
 static int output_id(int id, hbuf_keyval *keyval)
 {
@@ -9,6 +10,15 @@ static int output_id(int id, hbuf_keyval *keyval)
 		return id;
 	*keyval = id;
 	return 0;
+}
+
+static bool params_ok(struct hbuf_keyval_params params)
+{
+	bool one_way_to_copy = !!params.flags + !!params.on_copy + !!params.on_dup <= 1;
+
+	params.on_dup = NULL;
+	return one_way_to_copy && !(params.flags & ~HBUF_KEYVAL_COPY) && !params.spare &&
+	       hbl_reserved_ok(&params);
 }
 
 int hbuf_keyval_create(struct hbuf_pool *pool, const char *name,
@@ -19,17 +29,18 @@ int hbuf_keyval_create(struct hbuf_pool *pool, const char *name,
 	int ret;
 
 	params = params ?: &defaults;
-	if ((params->flags & ~HBUF_KEYVAL_COPY) || (params->flags && params->on_copy) ||
-	    params->spare || !hbl_reserved_ok(params))
+	if (!params_ok(*params))
 		return -EINVAL;
+	if (!pool)
+		return name ? -EINVAL : hbl_private_keyval_create(params, keyval);
 	ret = hbl_copy_name(args.name, name);
 	if (ret)
 		return ret;
-	args.value = params->on_copy ? HBUF_ATTR_ASK :
-		     params->flags   ? HBUF_ATTR_COPY :
-				       HBUF_ATTR_DROP;
+	args.value = hbl_asks_to_copy(params) ? HBUF_ATTR_ASK :
+		     params->flags	      ? HBUF_ATTR_COPY :
+						HBUF_ATTR_DROP;
 
-	if (params->on_copy || params->on_delete || params->on_destroy)
+	if (hbl_asks_to_copy(params) || params->on_delete || params->on_destroy)
 		return output_id(HBL_ENTERED(pool,
 					     hbl_keyval_create_with_callbacks(pool, &args, params)),
 				 keyval);
@@ -38,11 +49,15 @@ int hbuf_keyval_create(struct hbuf_pool *pool, const char *name,
 
 int hbuf_keyval_find(struct hbuf_pool *pool, const char *name, hbuf_keyval *keyval)
 {
+	if (!pool)
+		return -ENOKEY;
 	return output_id(hbl_call_named(pool, HBUF_IOC_KEYVAL_FIND, name, 0, 0), keyval);
 }
 
 int hbuf_keyval_free(struct hbuf_pool *pool, hbuf_keyval keyval)
 {
+	if (!pool)
+		return hbl_private_keyval_free(keyval);
 	return HBL_ENTERED(pool, hbl_call_value(pool, HBUF_IOC_KEYVAL_FREE, keyval) ?:
 					 hbl_run_callbacks(pool));
 }

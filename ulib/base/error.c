@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 /* What each errno means when it comes from hbuf. */
 #include <errno.h>
+#include <inttypes.h>
+#include <linux/hbuf.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -27,7 +29,7 @@ static const char *const sentences[] = {
 	[EACCES] =
 		"This user may not open or set up the pool's key file: check its mode, group and "
 		"directory, or open the pool read-only.",
-	[EROFS] = "The client or the key file is read-only: open the pool without HBUF_RDONLY, "
+	[EROFS] = "The client or the key file is read-only: open the pool for writing, "
 		  "through a key file that you can write.",
 	[ENOENT] = "Nothing has that path, name or index: check it and its directory, and create "
 		   "the object first or wait for its creator.",
@@ -79,13 +81,13 @@ static const char *const sentences[] = {
 		"The buffer shares a page with another: allocate a whole number of pages to export.",
 	[EMEDIUMTYPE] =
 		"It is of the wrong kind: give a pool a memfd with F_SEAL_SHRINK and no write seal, "
-		"import only a dma-buf or a sync_file, and reach an import through hbuf_export().",
+		"import only a dma-buf or a sync_file, and export an import to use it.",
 	[EPROTOTYPE] = "The channel carries another type than this end expects: rebuild one side, "
 		       "or unlink the channel to change its type.",
 	[EOWNERDEAD] = "The receiver died before it replied: call again if that is safe, or give "
-		       "the channel HBUF_CHAN_REDELIVER and a second receiver.",
+		       "the channel redelivery and a second receiver.",
 	[ENOMSG] = "The request was released or dropped with no reply: check that the receiver "
-		   "answers with hbuf_reply().",
+		   "replies to every request.",
 	[EDESTADDRREQ] = "No one awaits a reply to that message: it came from a sender, or was "
 			 "answered or released already, so release it if you still hold it.",
 	[EBADMSG] =
@@ -98,18 +100,17 @@ static const char *const sentences[] = {
 	[ETIMEDOUT] = "The deadline passed: check that the other side is running, and that the "
 		      "deadline is absolute, as from hbuf_after_ms().",
 	[EINTR] = "A signal ended the wait: call again to go on.",
-	[EPIPE] =
-		"Every receiver has gone: start one, or open the end with stay (HBUF_STAY) to keep "
-		"queueing.",
+	[EPIPE] = "Every receiver has gone: start one, or open the end with stay to keep "
+		  "queueing.",
 	[ECONNRESET] =
-		"A sender died before it closed its end, so the stream may be cut short: restart it, and open with stay (HBUF_STAY) to wait.",
+		"A sender died before it closed its end, so the stream may be cut short: restart it, and open with stay to wait.",
 	[ECANCELED] = "The wait was interrupted or cancelled, or an operation before it failed: "
 		      "turn the interrupt off or see to that failure, and try again.",
 	[EBADF] =
 		"The object is closed, goes the other way, or belongs to another client or to the "
 		"parent process: open your own.",
-	[EOPNOTSUPP] = "This back end or kind of memory cannot do that: check hbuf_pool_features() "
-		       "first.",
+	[EOPNOTSUPP] = "This back end or kind of memory cannot do that: the manual lists "
+		       "the features of each.",
 	[EINVAL] = "An argument makes no sense: look for a zero size, an unknown flag, a bad "
 		   "alignment or a reserved field that is not zero.",
 	[ENOTTY] = "The hbuf module is older than this library: load a newer one.",
@@ -140,6 +141,40 @@ int hbl_fail(int err, const char *format, ...)
 	va_end(args);
 	last_failure.err = err;
 	return err;
+}
+
+void hbl_forget_failure(void)
+{
+	last_failure.err = 0;
+}
+
+int hbl_timed_out(const char *awaited)
+{
+	return hbl_fail(-ETIMEDOUT, "Timed out while waiting for %s.", awaited);
+}
+
+int hbl_table_full(void)
+{
+	return hbl_fail(-ENOSPC, "The table is full: remove an entry, or create it with a larger "
+				 "max_entries.");
+}
+
+int hbl_table_too_large(uint64_t max_entries)
+{
+	return hbl_fail(-EMLINK, "max_entries can be at most %u, and %" PRIu64 " was given.",
+			HBUF_MAX_SLOTS, max_entries);
+}
+
+int hbl_batch_too_large(unsigned int count)
+{
+	return hbl_fail(-EMLINK, "One call can have %u operations or messages, and %u were given.",
+			HBUF_BATCH_MAX, count);
+}
+
+int hbl_holds_too_many(void)
+{
+	return hbl_fail(-EDQUOT, "This receiver holds as many messages as its channel's max_held "
+				 "allows: release one first.");
 }
 
 const char *hbuf_error_detail(int err)

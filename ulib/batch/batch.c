@@ -4,6 +4,7 @@
 
 #include "alloc/marks.h"
 #include "attr/event.h"
+#include "base/error.h"
 #include "batch/batch.h"
 #include "channel/channel.h"
 #include "client/lookup.h"
@@ -123,7 +124,10 @@ static inline int make_room(struct hbuf_batch *batch)
 	if (likely(batch->state == HBL_FILLING && !batch->disconnected &&
 		   batch->count < batch->capacity))
 		return 0;
-	return hbl_batch_ready(batch) ?: batch->count == batch->capacity ? -EMLINK : 0;
+	if (hbl_batch_ready(batch) || batch->count < batch->capacity)
+		return hbl_batch_ready(batch);
+	return hbl_fail(-EMLINK, "The batch has the %u operations that it was made for: run it.",
+			batch->capacity);
 }
 
 /* There must be room. Passes on an error in @mark. */

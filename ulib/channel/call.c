@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Calls, and replies. They never go through a lane. */
 #include "channel/channel.h"
+#include "client/explain.h"
 #include "client/run.h"
 
 /* Sends @msg by an operation with @code, and returns its result. */
@@ -33,8 +34,10 @@ static int finish(const struct hbl_end *end, int call, struct hbuf_msg *reply, u
 	if (ret < 0)
 		return ret;
 	reply->seq = op.index;
-	if (op.result)
+	if (op.result) {
+		hbl_explain_op(end->pool, &op);
 		return op.result;
+	}
 	reply->handle = op.handle;
 	reply->data = end->pool->base + op.offset;
 	reply->len = op.len;

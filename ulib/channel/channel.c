@@ -43,6 +43,21 @@ int hbl_explain_type(struct hbuf_pool *pool, uint32_t end)
 	return hbl_call(pool, HBUF_IOC_END_STAT, &stat) ?: type_mismatch(stat.type, stat.expected);
 }
 
+/* The core gives one error for this limit and for those of channels. */
+static int explain_count(struct hbuf_pool *pool)
+{
+	struct hbl_child *child;
+	unsigned int ends = 0;
+
+	pthread_mutex_lock(&hbl_lock);
+	LIST_FOREACH(child, &pool->children, link)
+		ends += child->disconnect == chan_disconnect;
+	pthread_mutex_unlock(&hbl_lock);
+	if (ends < HBUF_MAX_ENDS)
+		return -EMLINK;
+	return hbl_fail(-EMLINK, "A client can have %u ends open: close some.", HBUF_MAX_ENDS);
+}
+
 static int open_end(struct hbuf_chan **out, struct hbuf_pool *pool, const char *name,
 		    const char *type, unsigned int flags, struct hbuf_ioc_end_open *args)
 {
@@ -68,6 +83,8 @@ static int open_end(struct hbuf_chan **out, struct hbuf_pool *pool, const char *
 	ret = hbl_call(pool, HBUF_IOC_END_OPEN, args);
 	if (ret < 0) {
 		free(chan);
+		if (ret == -EMLINK)
+			return explain_count(pool);
 		return ret == -EPROTOTYPE ? type_mismatch(args->type, type) : ret;
 	}
 	*chan = (struct hbuf_chan){

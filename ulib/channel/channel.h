@@ -3,6 +3,7 @@
 #ifndef HBL_CHANNEL_H
 #define HBL_CHANNEL_H
 
+#include "base/error.h"
 #include "alloc/marks.h"
 #include "client/message.h"
 #include "lane/lane.h"
@@ -100,7 +101,7 @@ static always_inline int hbl_message_op(struct hbuf_pool *pool, uint32_t id,
 
 static inline int hbl_check_count(unsigned int count)
 {
-	return !count ? -EINVAL : count > HBUF_BATCH_MAX ? -EMLINK : 0;
+	return !count ? -EINVAL : count > HBUF_BATCH_MAX ? hbl_batch_too_large(count) : 0;
 }
 
 int hbl_explain_type(struct hbuf_pool *pool, uint32_t end);

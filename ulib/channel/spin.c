@@ -99,7 +99,7 @@ static int spin(struct hbuf_chan *chan, uint64_t deadline)
 			return -ECANCELED;
 		if (deadline != HBUF_FOREVER && !(spins % SPINS_PER_CLOCK) &&
 		    hbuf_after_ms(0) >= deadline)
-			return -ETIMEDOUT;
+			return hbl_timed_out("a message");
 		if (unlikely(!(spins % SPINS_PER_CHECK)) && (ret = check_backend(chan->child.pool)))
 			return ret;
 		cpu_relax();

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Calls to a client's back end. */
-#include "client/client.h"
+#include "client/explain.h"
 
 int hbl_call(struct hbuf_pool *pool, unsigned int cmd, void *args)
 {
@@ -9,6 +9,8 @@ int hbl_call(struct hbuf_pool *pool, unsigned int cmd, void *args)
 	if (unlikely(!hbl_enter(pool)))
 		return -EBADF;
 	ret = pool->link.backend->call(&pool->link, cmd, args);
+	if (ret < 0)
+		hbl_explain_call(pool, cmd, args, ret);
 	hbl_leave(pool);
 	return ret;
 }

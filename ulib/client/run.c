@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: MIT
+#include "client/explain.h"
 #include "client/run.h"
 
 /* @ret is what the ioctl returned. */
-unsigned int hbl_run_incomplete(struct hbuf_op *ops, const struct hbuf_ioc_batch *args, int ret)
+unsigned int hbl_run_incomplete(const struct hbuf_pool *pool, struct hbuf_op *ops,
+				const struct hbuf_ioc_batch *args, int ret)
 {
 	unsigned int count = args->batch.count, done = ret < 0 ? args->done : ret, good = 0;
 
@@ -12,6 +14,8 @@ unsigned int hbl_run_incomplete(struct hbuf_op *ops, const struct hbuf_ioc_batch
 		ops[done++].result = -ECANCELED;
 	while (good < count && ops[good].result >= 0)
 		good++;
+	if (good < count && ops[good].result != -EAGAIN)
+		hbl_explain_op(pool, &ops[good]);
 	return good;
 }
 

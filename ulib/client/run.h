@@ -7,7 +7,8 @@
 
 #include "client/client.h"
 
-unsigned int hbl_run_incomplete(struct hbuf_op *ops, const struct hbuf_ioc_batch *args, int ret);
+unsigned int hbl_run_incomplete(const struct hbuf_pool *pool, struct hbuf_op *ops,
+				const struct hbuf_ioc_batch *args, int ret);
 
 /*
  * Runs operations and gives each a result: if the batch itself fails, the first
@@ -29,9 +30,9 @@ static inline unsigned int hbl_run_entered(struct hbuf_pool *pool, struct hbuf_o
 		ret = ioctl(pool->link.fd, HBUF_IOC_BATCH, &args);
 		ret = unlikely(ret < 0) ? -errno : ret;
 	}
-	if (unlikely(ret != count || !count))
-		return hbl_run_incomplete(ops, &args, ret);
-	return count - (ops[count - 1].result < 0);
+	if (unlikely(ret != count || !count || ops[count - 1].result < 0))
+		return hbl_run_incomplete(pool, ops, &args, ret);
+	return count;
 }
 
 /* Enters the pool itself, and returns the operation's result. */

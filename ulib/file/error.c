@@ -24,9 +24,12 @@ static const char *const sentences[] = {
 	[EBADFD] = "The path is not a regular file: use plain I/O for a directory, pipe or device.",
 	[EBADF] = "The file is read-only, its pool is closed, or it belongs to the parent process: "
 		  "open your own, with O_RDWR to write.",
+	[EWOULDBLOCK] =
+		"Another open file has a lock on it: wait for that to be closed or unlocked.",
 	[EFAULT] = "The range is not within one buffer: check the pointer and the length.",
-	[EINVAL] = "An argument makes no sense: look for an unknown flag, O_WRONLY, a bad size, "
-		   "offset or alignment, or a reserved field that is not zero.",
+	[EINVAL] =
+		"An argument makes no sense: look for an unknown flag, O_WRONLY, O_APPEND, a bad size, "
+		"offset or alignment, or a reserved field that is not zero.",
 };
 /* NOLINTEND(bugprone-suspicious-missing-comma) */
 

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The calls on an open file: their checks, and the lock. */
+#include <sys/file.h>
 #include <unistd.h>
 
 #include "file/file.h"
@@ -23,6 +24,8 @@ static void unlock_file(struct hbuf_file *file)
 {
 	int state = file->cancel_state;
 
+	if (file->lent)
+		hbl_io_set_direct(file, file->lent_direct);
 	pthread_mutex_unlock(&file->lock);
 	pthread_setcancelstate(state, NULL);
 }
@@ -102,6 +105,52 @@ int hbuf_file_flush(struct hbuf_file *file, uint64_t len, uint64_t offset, unsig
 	ret = ret ?: file->sync_error;
 	unlock_file(file);
 	return ret;
+}
+
+int hbuf_file_truncate(struct hbuf_file *file, uint64_t size)
+{
+	struct hbl_window *run = &file->accumulator;
+	int ret;
+
+	if (!range_ok(0, size))
+		return -EINVAL;
+	if (!file->writable || lock_file(file))
+		return -EBADF;
+	hbl_sieve_forget(file, size, UINT64_MAX);
+	do
+		ret = ftruncate(file->fd, size) ? -errno : 0;
+	while (ret == -EINTR);
+	/* Gathered bytes beyond the end are dropped unwritten, so that this works on a full disk. */
+	if (!ret)
+		run->end = MAX(run->start, MIN(run->end, size));
+	unlock_file(file);
+	return ret;
+}
+
+int hbuf_file_lock(struct hbuf_file *file, int operation)
+{
+	int ret = lock_file(file);
+
+	if (ret)
+		return ret;
+	/* The next holder must see what we wrote, and we what the last one did. */
+	ret = hbl_accumulator_drain(file);
+	if (!ret && flock(file->fd, operation))
+		ret = -errno;
+	hbl_sieve_forget(file, 0, UINT64_MAX);
+	unlock_file(file);
+	return ret;
+}
+
+int hbuf_file_fd(struct hbuf_file *file)
+{
+	int ret = lock_file(file);
+
+	if (ret)
+		return ret;
+	file->lent = true;
+	unlock_file(file);
+	return file->fd;
 }
 
 int64_t hbuf_file_size(struct hbuf_file *file)

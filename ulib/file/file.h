@@ -59,7 +59,10 @@ struct hbl_window {
  * @child: its link to the pool
  * @lock: guards all that changes between open and close
  * @cancel_state: what the holder of @lock had before
- * @fd: shared with no one, so its status flags are ours to change
+ * @fd: its own descriptor
+ * @status_flags: those of @fd, but for O_DIRECT
+ * @lent: the program can use @fd or a copy, so O_DIRECT is put back after each call
+ * @lent_direct: to this
  * @writable: opened with O_RDWR
  * @direct: aligned transfers use O_DIRECT
  * @fd_direct: @fd has O_DIRECT now
@@ -82,6 +85,9 @@ struct hbuf_file {
 	pthread_mutex_t lock;
 	int cancel_state;
 	int fd;
+	int status_flags;
+	bool lent;
+	bool lent_direct;
 	bool writable;
 	bool direct;
 	bool fd_direct;
@@ -111,6 +117,7 @@ void hbl_sieve_forget(struct hbuf_file *file, uint64_t start, uint64_t end);
 int hbl_align_read(struct hbuf_file *file, struct hbl_span *span);
 int hbl_align_write(struct hbuf_file *file, struct hbl_span *span);
 
+int hbl_io_set_direct(struct hbuf_file *file, bool direct);
 int hbl_io_read(struct hbuf_file *file, struct hbl_span *span);
 int hbl_io_write(struct hbuf_file *file, struct hbl_span *span);
 int hbl_io_write_cached(struct hbuf_file *file, struct hbl_span *span);

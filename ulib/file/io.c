@@ -1,14 +1,16 @@
 // SPDX-License-Identifier: MIT
 /* Moving an aligned range between memory and a file. */
 #include <fcntl.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "file/file.h"
 
-static int set_direct(struct hbuf_file *file, bool direct)
+int hbl_io_set_direct(struct hbuf_file *file, bool direct)
 {
-	if (direct != file->fd_direct && fcntl(file->fd, F_SETFL, direct ? O_DIRECT : 0))
+	if (direct != file->fd_direct &&
+	    fcntl(file->fd, F_SETFL, file->status_flags | (direct ? O_DIRECT : 0)))
 		return -errno;
 	file->fd_direct = direct;
 	return 0;
@@ -68,10 +70,20 @@ static int by_system_call(struct hbuf_file *file, const struct hbl_span *span, s
 	return ret < 0 ? -errno : ret;
 }
 
+/* The kernel shortens a write to fit RLIMIT_FSIZE, and may then refuse it as unaligned. */
+static int write_error(int error, uint64_t end)
+{
+	struct rlimit limit;
+
+	if (error == -EINVAL && !getrlimit(RLIMIT_FSIZE, &limit) && end > limit.rlim_cur)
+		return -EFBIG;
+	return error ?: -EIO;
+}
+
 static int transfer(struct hbuf_file *file, struct hbl_span *span, bool write, bool direct)
 {
 	bool zero_copy = direct && span->memory == HBL_MEM_POOL;
-	int ret = set_direct(file, direct);
+	int ret = hbl_io_set_direct(file, direct);
 
 	if (ret)
 		return ret;
@@ -86,7 +98,7 @@ static int transfer(struct hbuf_file *file, struct hbl_span *span, bool write, b
 		if (ret == -EINTR)
 			continue;
 		if (ret <= 0)
-			return ret ?: write ? -EIO : 0;
+			return write ? write_error(ret, span->offset + len) : ret;
 
 		hbl_span_advance(span, ret);
 		if (zero_copy)

@@ -14,9 +14,11 @@
 #define MIN_ALIGN 512
 #define MAX_ALIGN (1 << 20)
 
+static const struct hbuf_file_params defaults;
+
 static bool choices_ok(int oflags, const struct hbuf_file_params *params)
 {
-	return !(oflags & ~(O_RDWR | O_CREAT | O_EXCL | O_TRUNC | O_NOFOLLOW)) &&
+	return !(oflags & ~(O_RDWR | O_CREAT | O_EXCL | O_TRUNC | O_NOFOLLOW | O_CLOEXEC)) &&
 	       (!(oflags & O_TRUNC) || (oflags & O_RDWR)) &&
 	       (!(oflags & O_EXCL) || (oflags & O_CREAT)) &&
 	       !(params->flags & ~(HBUF_FILE_NO_ACCUMULATOR | HBUF_FILE_NO_SIEVE)) &&
@@ -43,10 +45,11 @@ static int choose_alignment(struct hbuf_file *file, uint32_t least)
 		mem_align = st.stx_dio_mem_align;
 	}
 
-	/* Either call also clears O_NONBLOCK. */
-	file->direct = file->fd_direct = align && !fcntl(file->fd, F_SETFL, O_DIRECT);
+	/* Either call also clears the O_NONBLOCK that open_path() gave. */
+	file->direct = file->fd_direct = align &&
+					 !fcntl(file->fd, F_SETFL, file->status_flags | O_DIRECT);
 	if (!file->direct)
-		return fcntl(file->fd, F_SETFL, 0) ? -errno : 0;
+		return fcntl(file->fd, F_SETFL, file->status_flags) ? -errno : 0;
 	file->stats.align = align;
 	file->stats.mem_align = mem_align;
 	return 0;
@@ -162,8 +165,22 @@ static int open_path(struct hbuf_file *file, const char *path, int oflags, mode_
 	return ret;
 }
 
-static int open_file(struct hbuf_file **out, struct hbuf_pool *pool, const char *path, int oflags,
-		     const struct hbuf_file_params *params)
+static int copy_fd(struct hbuf_file *file, int fd, int oflags)
+{
+	int ret;
+
+	file->status_flags = oflags & ~O_DIRECT;
+	file->lent = true;
+	file->lent_direct = file->fd_direct = oflags & O_DIRECT;
+	pthread_mutex_lock(&hbl_lock);
+	ret = hbl_fd_keep_copy(&file->fd, fd);
+	pthread_mutex_unlock(&hbl_lock);
+	return ret;
+}
+
+/* By @path, or if that is NULL, by @fd. */
+static int open_file(struct hbuf_file **out, struct hbuf_pool *pool, const char *path, int fd,
+		     int oflags, const struct hbuf_file_params *params)
 {
 	HBL_MAKES_FDS;
 	struct hbuf_file *file = malloc(sizeof(*file));
@@ -178,8 +195,11 @@ static int open_file(struct hbuf_file **out, struct hbuf_pool *pool, const char 
 		.stats = { .align = 1, .mem_align = 1 },
 	};
 
-	ret = open_path(file, path, oflags, params->mode ?: 0666);
+	ret = path ? open_path(file, path, oflags, params->mode ?: 0666) :
+		     copy_fd(file, fd, oflags);
 	ret = ret ?: choose_alignment(file, params->align);
+	if (!ret && file->lent)
+		ret = hbl_io_set_direct(file, file->lent_direct);
 	ret = ret ?: map_staging(file, params);
 	if (ret) {
 		free_file(file);
@@ -193,17 +213,23 @@ static int open_file(struct hbuf_file **out, struct hbuf_pool *pool, const char 
 int hbuf_file_open(struct hbuf_file **file, struct hbuf_pool *pool, const char *path, int oflags,
 		   const struct hbuf_file_params *params)
 {
-	static const struct hbuf_file_params defaults;
-	int ret;
-
 	params = params ?: &defaults;
 	if (!path || !choices_ok(oflags, params))
 		return -EINVAL;
-	if (!hbl_enter(pool))
+	return HBL_ENTERED(pool, open_file(file, pool, path, -1, oflags, params));
+}
+
+int hbuf_file_open_fd(struct hbuf_file **file, struct hbuf_pool *pool, int fd,
+		      const struct hbuf_file_params *params)
+{
+	int oflags = fcntl(fd, F_GETFL);
+
+	params = params ?: &defaults;
+	if (oflags < 0 || (oflags & O_PATH))
 		return -EBADF;
-	ret = open_file(file, pool, path, oflags, params);
-	hbl_leave(pool);
-	return ret;
+	if (!choices_ok(oflags & (O_ACCMODE | O_APPEND), params))
+		return -EINVAL;
+	return HBL_ENTERED(pool, open_file(file, pool, NULL, fd, oflags, params));
 }
 
 int hbuf_file_close(struct hbuf_file *file)

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "buffer/describe.h"
+#include "client/explain.h"
 #include "frame/format.h"
 
 #define FRAME_MAGIC HBUF_FOURCC('H', 'B', 'F', 'R')
@@ -195,7 +196,7 @@ int hbuf_frame_write(struct hbuf_pool *pool, const struct hbuf_frame *frame, uns
 	    (frame->user_len && !frame->user))
 		return -EINVAL;
 	if (frame->user_len > HBUF_MAX_SEGMENT_SIZE)
-		return -EFBIG;
+		return hbl_explain_alloc(pool, frame->user_len, -EFBIG);
 	return HBL_ENTERED(pool, write_frame(pool, &copy, flags, msg, deadline));
 }
 

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Receiving from a lane, in every case. */
+#include "base/error.h"
 #include "lane/receive.h"
 
 /* A receiver that loses this many messages in a row to the sender turns to the kernel. */
@@ -80,7 +81,7 @@ static always_inline int receive_one(struct hbl_lane *lane, struct hbuf_msg *msg
 	if (!pos)
 		return -EAGAIN;
 	if (unlikely(!hbl_may_hold_more(lane)))
-		return -EDQUOT;
+		return hbl_holds_too_many();
 	entry = hbl_read_entry(lane, pos);
 	/* Only a sender that may drop can go round the ring while we read an entry. */
 	if (lane->drop_depth && unlikely(hbl_sent_since(lane, pos) >= HBUF_LANE_MAX_DROP_DEPTH))

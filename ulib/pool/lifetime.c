@@ -7,6 +7,7 @@
 #include "alloc/depot.h"
 #include "alloc/marks.h"
 #include "attr/callback.h"
+#include "client/explain.h"
 #include "pool/pool.h"
 
 static void end_client(struct hbuf_pool *pool)
@@ -93,6 +94,8 @@ static int clone_link(struct hbuf_pool *pool, bool rdonly, struct hbuf_pool *fre
 
 	pthread_mutex_lock(&hbl_lock);
 	ret = pool->link.backend->clone(&pool->link, rdonly, &fresh->link);
+	if (ret)
+		hbl_explain_call(pool, HBUF_IOC_CLONE, NULL, ret);
 	if (!ret && !hbl_embedded(pool))
 		ret = hbl_fd_keep(&fresh->link.fd, fresh->link.fd);
 	if (!ret && hbl_fd_verify(&pool->key_fd))

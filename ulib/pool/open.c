@@ -6,7 +6,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/error.h"
 #include "base/sleep.h"
+#include "client/explain.h"
 #include "pool/pool.h"
 
 /* How often a waiter looks whether the key file has come, or been replaced. */
@@ -127,7 +129,9 @@ static int open_embedded(struct hbuf_pool **out, const struct hbuf_pool_params *
 	if (params)
 		hbl_config_from_params(&config, params);
 	ret = params && params->memory_fd ? -EOPNOTSUPP : hbl_embedded_create(&link, &config);
-	if (!ret)
+	if (ret)
+		hbl_explain_config(&config, ret);
+	else
 		pool->link = link;
 	return hbl_pool_start(pool, ret, out);
 }
@@ -207,6 +211,8 @@ static int wait_for_creator(struct hbuf_pool *pool, const char *path, unsigned i
 			 (ret == -EACCES && ++denied < DENIED_POLLS && turn < deadline))
 			ret = hbl_check_link(&pool->link) ?: sleep_until(turn);
 	} while (ret == -ETIMEDOUT && turn < deadline);
+	if (ret == -ETIMEDOUT)
+		return hbl_timed_out("the pool to be created: check the key file's path");
 	return ret;
 }
 

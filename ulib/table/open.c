@@ -71,6 +71,7 @@ int hbuf_table_private(struct hbuf_table **out, const struct hbuf_table_params *
 		return creation_error(ret, params);
 	}
 
+	table->max = params->max_entries ?: DEFAULT_ENTRIES;
 	table->locked = !(params->flags & HBUF_TABLE_SINGLE_THREAD);
 	if (table->locked) {
 		pthread_mutex_lock(&hbl_lock);
@@ -140,6 +141,7 @@ void hbuf_table_close(struct hbuf_table *table)
 {
 	if (!table)
 		return;
+	hbl_private_attrs_destroy(table);
 	if (table->locked) {
 		pthread_mutex_lock(&hbl_lock);
 		LIST_REMOVE(table, locked_link);

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* A table's entries. */
-#include "attr/attr.h"
 #include "attr/event.h"
 #include "client/lookup.h"
 #include "client/run.h"
@@ -9,16 +8,40 @@
 /* How often a lookup by index looks again before it asks for the writer's lock. */
 #define LOOKUP_TRIES 64
 
+/* The entry that @op would end, or anything stale. */
+static hbuf_handle victim(const struct hbuf_table *table, const struct hbuf_op *op)
+{
+	bool replaces = op->code == HBUF_OP_TABLE_SET && !(op->flags & HBUF_OPF_EXCL);
+	const struct hbuf_slot *slot = hbl_slot(table->map, op->index);
+
+	if (!replaces && op->code != HBUF_OP_TABLE_REMOVE)
+		return 0;
+	if (!replaces && !(op->flags & HBUF_OPF_AT))
+		return op->handle;
+	return slot ? slot->stamp : 0;
+}
+
+/* For a private table, which is locked again on return. */
+static noinline int delete_attrs(struct hbuf_table *table, const struct hbuf_op *op)
+{
+	int ret;
+
+	do
+		ret = hbl_private_attr_pop(table, victim(table, op), false);
+	while (ret > 0);
+	return ret;
+}
+
 /* Returns the operation's result, or if that is 0, a delete callback's. */
 static inline int run(struct hbuf_table *table, struct hbuf_op *op)
 {
 	if (!table->slots)
 		return hbl_run_releasing(table->child.pool, op);
-	if (table->locked)
-		pthread_mutex_lock(&table->lock);
-	hbl_slots_run(table->slots, op);
-	if (table->locked)
-		pthread_mutex_unlock(&table->lock);
+	hbl_table_lock(table);
+	op->result = table->attrs ? delete_attrs(table, op) : 0;
+	if (!op->result)
+		hbl_slots_run(table->slots, op);
+	hbl_table_unlock(table);
 	return op->result;
 }
 
@@ -182,6 +205,10 @@ static noinline int remove_locked(struct hbuf_table *table, uint64_t key, uint64
 	/* No load may pass the lock, but this can. */
 	prefetchw(&table->map->slots[HBUF_HANDLE_INDEX(key)]);
 	pthread_mutex_lock(&table->lock);
+	if (unlikely(table->attrs)) {
+		pthread_mutex_unlock(&table->lock);
+		return remove_key(table, key, value);
+	}
 	ret = hbl_slots_remove(table->slots, key, value);
 	pthread_mutex_unlock(&table->lock);
 	return ret;
@@ -191,8 +218,10 @@ int hbuf_table_remove(struct hbuf_table *table, uint64_t key, uint64_t *value)
 {
 	if (!table->slots || !(key & HBUF_HANDLE_LIVE))
 		return remove_key(table, key, value);
-	return table->locked ? remove_locked(table, key, value) :
-			       hbl_slots_remove(table->slots, key, value);
+	if (table->locked)
+		return remove_locked(table, key, value);
+	return unlikely(table->attrs) ? remove_key(table, key, value) :
+					hbl_slots_remove(table->slots, key, value);
 }
 
 int hbuf_table_remove_at(struct hbuf_table *table, uint32_t index, uint64_t *value)
@@ -235,33 +264,4 @@ int hbuf_table_stat(struct hbuf_table *table, struct hbuf_table_stats *stats)
 			.max_entries = op.offset,
 		};
 	return ret;
-}
-
-static int dup_entry(struct hbuf_table *table, hbuf_handle handle, unsigned int flags,
-		     hbuf_handle *copy)
-{
-	struct hbuf_pool *pool = table->child.pool;
-	hbuf_handle fresh = 0;
-	uint64_t value;
-	int ret;
-
-	ret = flags & HBUF_INSERT_DIRECT ? -EINVAL : hbuf_table_lookup(table, handle, &value);
-	if (!ret && pool)
-		ret = hbl_attrs_can_copy(pool, table->id, handle);
-	ret = ret ?: hbuf_table_insert(table, value, flags, &fresh);
-	if (!ret && pool)
-		ret = hbl_attrs_copy(pool, table->id, handle, fresh);
-
-	if (!ret)
-		hbl_output(copy, fresh);
-	else if (fresh)
-		hbuf_table_remove(table, fresh, NULL);
-	return ret;
-}
-
-int hbuf_table_dup(struct hbuf_table *table, hbuf_handle handle, unsigned int flags,
-		   hbuf_handle *copy)
-{
-	return table->slots ? dup_entry(table, handle, flags, copy) :
-			      HBL_ENTERED(table->child.pool, dup_entry(table, handle, flags, copy));
 }

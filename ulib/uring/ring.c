@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
+#include "client/explain.h"
 #include "uring/ring.h"
 
 static void ring_disconnect(struct hbl_child *child, bool forked)
@@ -132,7 +133,7 @@ static int join_pool(struct hbuf_ring *ring, struct hbuf_pool *pool)
 	hbl_child_add(pool, &ring->child);
 	hbl_ring_watch(ring);
 	pthread_mutex_unlock(&hbl_lock);
-	return ret;
+	return ret ? hbl_explain_call(pool, HBUF_IOC_HOLD, &args, ret) : 0;
 }
 
 static void leave_pool(struct hbuf_ring *ring)

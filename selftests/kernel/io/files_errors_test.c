@@ -8,19 +8,6 @@
 
 #include "files_fixture.h"
 
-/* Returns a file that has all of the disk's free space. */
-static int fill_disk(void)
-{
-	int fd = scratch_file().fd;
-
-	for (off_t step = MiB(1024); step >= 1024; step /= 4) {
-		while (!fallocate(fd, 0, length_of(fd), step))
-			;
-		CHECK_EQ(ENOSPC, errno);
-	}
-	return fd;
-}
-
 TEST_F(files, a_full_disk_is_reported_and_loses_nothing_in_silence)
 {
 	struct hbuf_file *file, *doomed, *plain;

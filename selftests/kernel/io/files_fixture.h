@@ -55,6 +55,19 @@ static inline off_t length_of(int fd)
 	return lseek(fd, 0, SEEK_END);
 }
 
+/* Returns a file that has all of the disk's free space. */
+static inline int fill_disk(void)
+{
+	int fd = scratch_file().fd;
+
+	for (off_t step = MiB(1024); step >= 1024; step /= 4) {
+		while (!fallocate(fd, 0, length_of(fd), step))
+			;
+		CHECK_EQ(ENOSPC, errno);
+	}
+	return fd;
+}
+
 static inline bool file_has_pattern(int fd, size_t len, off_t offset, uint64_t seed)
 {
 	void *bytes = malloc(len);

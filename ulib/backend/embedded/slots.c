@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* The core's slots on their own, for a private table. */
 #include "backend/backend.h"
+#include "base/error.h"
 #include "core/table/table.h"
 #include "memory.h"
 
@@ -25,7 +26,7 @@ int hbl_slots_create(struct hbl_slots **out, uint32_t max, const struct hbuf_tab
 	struct hbl_slots *slots;
 
 	if (max > HBUF_MAX_SLOTS)
-		return -EMLINK;
+		return hbl_table_too_large(max);
 	slots = kmalloc(sizeof(*slots), HBK_GFP);
 	if (!slots || hbk_budget_init(&slots->budget) ||
 	    hbk_slots_init(&slots->core, &slots->budget, max ?: HBK_DEFAULT_TABLE_MAX, 0)) {
@@ -59,7 +60,7 @@ static noinline int insert_lowest(struct hbl_slots *slots, uint64_t value, uint6
 	u64 fresh;
 
 	if (unlikely(index < 0))
-		return index;
+		return index == -ENOSPC ? hbl_table_full() : index;
 	fresh = hbk_slots_set(&slots->core, index, value);
 	if (handle)
 		*handle = fresh;
@@ -126,6 +127,6 @@ int hbl_slots_run(struct hbl_slots *private, struct hbuf_op *op)
 	default:
 		index = -EOPNOTSUPP;
 	}
-	op->result = min(index, 0);
+	op->result = index == -ENOSPC ? hbl_table_full() : min(index, 0);
 	return op->result;
 }

@@ -15,11 +15,18 @@
  * no lock held, and may call the library. If that client's own call deletes an
  * attribute, the call runs the delete callback and returns its error, although the call
  * has taken effect. If anything else deletes one, the callback waits until that client
- * calls hbuf_events().
+ * calls hbuf_events(). A handle's attributes are deleted in the reverse of the order in
+ * which they were last set.
+ *
+ * The entries of a private table have attributes too, under keyvals that are made with no
+ * pool and no name. Those follow MPI's rules. A delete callback runs first, while the handle
+ * and its attributes are still good. If it fails, the attribute stays, and so does the entry;
+ * only a failed duplicate and hbuf_table_close() go on regardless. While it runs, a call that
+ * would end that attribute or its entry fails with -EBUSY. Callbacks get NULL for the pool.
  */
 
 /**
- * typedef hbuf_keyval - names a kind of attribute to every client of its pool
+ * typedef hbuf_keyval - names a kind of attribute, in a pool or in this process
  */
 typedef uint32_t hbuf_keyval;
 
@@ -32,11 +39,14 @@ typedef uint32_t hbuf_keyval;
  * @on_copy: instead of HBUF_KEYVAL_COPY. Returns 1 to give the duplicate *@copy, 0 to
  *	give it nothing, or a negative errno that undoes the duplicate.
  * @on_delete: once for each attribute that is overwritten, is deleted or loses its
- *	handle, which may be stale by then. Returns 0 or a negative errno.
+ *	handle, which in a pool may be stale by then. Returns 0, or an error of either sign.
  * @on_destroy: once, when the keyval has been freed and its last attribute has
  *	gone, or else when the client is closed
- * @extra: passed to all three
- * @reserved: zero
+ * @extra: passed to every callback
+ * @on_dup: instead of @on_copy, in MPI's form. Sets *@keep to give the duplicate *@copy.
+ *	Returns 0, or an error of either sign that undoes the duplicate. The library's call
+ *	returns a positive code negated.
+ * @reserved: zero, beyond @on_dup
  */
 struct hbuf_keyval_params {
 	uint32_t flags;
@@ -47,13 +57,17 @@ struct hbuf_keyval_params {
 			 uint64_t value, void *extra);
 	void (*on_destroy)(hbuf_keyval keyval, void *extra);
 	void *extra;
-	uint64_t reserved[4];
+	union {
+		int (*on_dup)(struct hbuf_pool *pool, hbuf_keyval keyval, hbuf_handle handle,
+			      uint64_t value, uint64_t *copy, bool *keep, void *extra);
+		uint64_t reserved[4];
+	};
 };
 
 /**
  * hbuf_keyval_create() - make a keyval
- * @pool: a writable client, which becomes its maker
- * @name: 1 to 63 bytes; -EEXIST while another maker of it lives. A keyval outlives
+ * @pool: a writable client, which becomes its maker; or NULL, for use in private tables
+ * @name: NULL if @pool is. Otherwise 1 to 63 bytes; -EEXIST while another maker of it lives. A keyval outlives
  *	its maker. The next client to create it takes it over, but gets no callbacks for
  *	the attributes that were set before.
  * @params: its callbacks
@@ -72,7 +86,8 @@ int hbuf_keyval_find(struct hbuf_pool *pool, const char *name, hbuf_keyval *keyv
 
 /**
  * hbuf_keyval_free() - give up a keyval's name, and allow no more sets
- * @pool: its maker, or any writable client if that has died; otherwise -EREMOTE
+ * @pool: its maker, or any writable client if that has died; otherwise -EREMOTE.
+ *	NULL for a keyval that was made with none.
  * @keyval: lasts until its last attribute has gone
  */
 int hbuf_keyval_free(struct hbuf_pool *pool, hbuf_keyval keyval);
@@ -105,7 +120,7 @@ int hbuf_attr_delete(struct hbuf_pool *pool, hbuf_handle handle, hbuf_keyval key
 
 /**
  * hbuf_table_attr_set() - hbuf_attr_set() on a table's entry
- * @table: a pool's table; -EOPNOTSUPP for a private one
+ * @table: any; a private one refuses a pool's keyval with -EOPNOTSUPP
  * @handle: the entry
  * @keyval: as for hbuf_attr_set()
  * @value: anything
@@ -115,7 +130,7 @@ int hbuf_table_attr_set(struct hbuf_table *table, hbuf_handle handle, hbuf_keyva
 
 /**
  * hbuf_table_attr_get() - hbuf_attr_get() on a table's entry
- * @table: a pool's table; -EOPNOTSUPP for a private one
+ * @table: any; a private one refuses a pool's keyval with -EOPNOTSUPP
  * @handle: the entry
  * @keyval: as for hbuf_attr_get()
  * @value: out
@@ -125,7 +140,7 @@ int hbuf_table_attr_get(struct hbuf_table *table, hbuf_handle handle, hbuf_keyva
 
 /**
  * hbuf_table_attr_delete() - hbuf_attr_delete() on a table's entry
- * @table: a pool's table; -EOPNOTSUPP for a private one
+ * @table: any; a private one refuses a pool's keyval with -EOPNOTSUPP
  * @handle: the entry
  * @keyval: as for hbuf_attr_delete()
  */

@@ -36,6 +36,10 @@ const char *hbuf_strerror(int err);
  * hbuf_error_detail() - like hbuf_strerror(), with the particulars of this thread's last failure
  * @err: as the call that has just failed returned it
  *
+ * It gives the size that did not fit, the limit that was met, or what was awaited. For the results
+ * of a batch or of io_uring, use hbuf_strerror(), since several can fail at once. For a file, use
+ * hbuf_file_strerror().
+ *
  * The text may quote a name or a type that another client chose: escape it to print it.
  *
  * Return: a string that lasts until this thread's next call to the library.

@@ -50,13 +50,34 @@ struct hbuf_file_params {
  * @pool: a client, which may be read-only
  * @path: a regular file; -EBADFD for anything else
  * @oflags: O_RDONLY or O_RDWR, and O_CREAT, O_EXCL, O_TRUNC and O_NOFOLLOW, as
- *	for open(). There is no O_WRONLY: to write part of a block is to read it.
+ *	for open(). O_CLOEXEC may be given, and is always in force. There is no O_WRONLY:
+ *	to write part of a block is to read it.
  * @params: the options, or NULL
  *
  * The lack of direct I/O or of io_uring is no failure: see hbuf_file_stat().
  */
 int hbuf_file_open(struct hbuf_file **file, struct hbuf_pool *pool, const char *path, int oflags,
 		   const struct hbuf_file_params *params);
+
+/**
+ * hbuf_file_open_fd() - hbuf_file_open() for a file that is open already
+ * @file: out
+ * @pool: a client, which may be read-only
+ * @fd: stays the caller's. It is O_RDONLY or O_RDWR, without O_APPEND. During a call on @file,
+ *	its O_DIRECT flag may differ, so give no other thread or file a copy of it. As any
+ *	close does, closing @file drops the process's F_SETLK locks on the file.
+ * @params: the options, or NULL
+ */
+int hbuf_file_open_fd(struct hbuf_file **file, struct hbuf_pool *pool, int fd,
+		      const struct hbuf_file_params *params);
+
+/**
+ * hbuf_file_fd() - the file's descriptor, or an error
+ * @file: which keeps it, so do not close it or change its flags
+ *
+ * Between calls on @file it suits any system call. Flush before reading or writing through it.
+ */
+int hbuf_file_fd(struct hbuf_file *file);
 
 /**
  * hbuf_file_close() - write what was gathered, and close the file whatever happens
@@ -104,6 +125,23 @@ ssize_t hbuf_file_write(struct hbuf_file *file, const void *buf, size_t len, uin
  * @flags: HBUF_FILE_SYNC
  */
 int hbuf_file_flush(struct hbuf_file *file, uint64_t len, uint64_t offset, unsigned int flags);
+
+/**
+ * hbuf_file_truncate() - set the file's length, as ftruncate() does
+ * @file: opened with O_RDWR
+ * @size: at most 2^62. Gathered bytes beyond it are dropped.
+ */
+int hbuf_file_truncate(struct hbuf_file *file, uint64_t size);
+
+/**
+ * hbuf_file_lock() - lock or unlock the whole file, as flock() does
+ * @file: the file
+ * @operation: LOCK_SH, LOCK_EX or LOCK_UN, and LOCK_NB to fail with -EWOULDBLOCK and not wait
+ *
+ * This writes out the gathered bytes and forgets the cached ones, so that each holder sees what
+ * the last one wrote. A signal can end the wait, with -EINTR.
+ */
+int hbuf_file_lock(struct hbuf_file *file, int operation);
 
 /**
  * hbuf_file_size() - the file's length, counting what was gathered; or an error

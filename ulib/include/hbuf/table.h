@@ -209,6 +209,17 @@ int hbuf_table_stat(struct hbuf_table *table, struct hbuf_table_stats *stats);
 int hbuf_table_dup(struct hbuf_table *table, hbuf_handle handle, unsigned int flags,
 		   hbuf_handle *copy);
 
+/**
+ * hbuf_table_dup_as() - hbuf_table_dup(), for a duplicate that has a value of its own
+ * @table: the table
+ * @handle: the entry whose attributes it gets
+ * @value: as for hbuf_table_insert()
+ * @flags: HBUF_INSERT_PERSIST, HBUF_INSERT_CYCLIC
+ * @copy: out
+ */
+int hbuf_table_dup_as(struct hbuf_table *table, hbuf_handle handle, uint64_t value,
+		      unsigned int flags, hbuf_handle *copy);
+
 /*
  * A call would cost as much as this lookup does, so the compiler may use a copy.
  * That fixes one fact about a table for good: it starts with the address of its
