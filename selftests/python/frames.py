@@ -86,7 +86,7 @@ class Types(PoolTest):
         old = self.pool.channel("typed", type="acme.Box/1")
         for open_end in (old.sender, old.receiver, old.subscribe, old.caller):
             with self.assertRaisesRegex(hbuf.WrongTypeError, r"acme.Box/2\\x1b.*acme.Box/1"):
-                open_end()  # type: ignore[operator]
+                open_end()
         self.assertEqual(self.pool.channel("typed").receiver().type, sender.type)
         self.assertEqual((sender.type, self.tx.type), ("acme.Box/2\x1b", None))
 

@@ -13,4 +13,4 @@ export PYTHONDONTWRITEBYTECODE=1 PYTHONMALLOC=malloc
 export ASAN_OPTIONS=detect_leaks=0:${ASAN_OPTIONS-}
 
 LD_PRELOAD=$("${CC:-cc}" -print-file-name=libasan.so) exec /usr/bin/python3 \
-	"$here/tap.py" buffers channels aborts tables batches copies waits misuse frames calls
+	"$here/tap.py" buffers channels aborts tables batches copies waits misuse frames calls objects

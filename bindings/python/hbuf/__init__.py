@@ -17,6 +17,7 @@ from ._errors import (
     ReceiverDiedError, RemovedError, SenderDiedError, StaleError, TimedOutError, WouldBlockError,
     WrongTypeError,
 )
+from ._executor import Executor
 from ._frame import Frame, Plane
 from ._native import Buffer, handle_index
 from ._pool import Pool, PoolStats
@@ -25,11 +26,11 @@ from ._table import BufferTable, Table
 
 __all__ = [
     "Batch", "BatchError", "Buffer", "BufferTable", "Caller", "Channel", "ChannelStats",
-    "ClosedError", "DeniedError", "Error", "ExistsError", "Frame", "FrameError", "FullError",
-    "LimitError", "NoModuleError", "NoReceiversError", "NoReplyError", "NoServerError",
-    "NotFoundError", "Plane", "Pool", "PoolStats", "Receiver", "ReceiverDiedError",
-    "RemovedError", "Sender", "SenderDiedError", "StaleError", "Table", "TimedOutError",
-    "WouldBlockError", "WrongTypeError", "handle_index", "serve",
+    "ClosedError", "DeniedError", "Error", "Executor", "ExistsError", "Frame", "FrameError",
+    "FullError", "LimitError", "NoModuleError", "NoReceiversError", "NoReplyError",
+    "NoServerError", "NotFoundError", "Plane", "Pool", "PoolStats", "Receiver",
+    "ReceiverDiedError", "RemovedError", "Sender", "SenderDiedError", "StaleError", "Table",
+    "TimedOutError", "WouldBlockError", "WrongTypeError", "handle_index", "serve",
 ]
 
 __version__ = _native.VERSION

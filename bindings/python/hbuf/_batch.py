@@ -3,12 +3,10 @@
 
 from __future__ import annotations
 
-import errno
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
-from ._errors import ClosedError
-from ._native import Buffer, strerror
+from ._native import Buffer
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, NDArray
@@ -41,8 +39,7 @@ class Batch(Mapping[str, "NDArray[Any]"]):
         self.buffer.close()
 
     def _open_arrays(self) -> dict[str, NDArray[Any]]:
-        if self.buffer.closed:
-            raise ClosedError(errno.EBADF, strerror(errno.EBADF))
+        len(self.buffer)  # Raises if it is closed or sent, and says which.
         return self._arrays
 
     def __getitem__(self, name: str) -> NDArray[Any]:

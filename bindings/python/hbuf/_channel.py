@@ -5,17 +5,19 @@ from __future__ import annotations
 
 import functools
 import sys
+import time
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from . import _native
 from ._batch import Batch
 from ._call import Caller
 from ._end import End, buffer_of
-from ._errors import WouldBlockError
+from ._errors import FullError, WouldBlockError
 from ._failure import drops_uncaught_exception, is_failure
 from ._frame import Frame
 from ._native import Buffer
+from ._objects import Parcel, pauses, unpack
 from ._ready import ready
 
 if TYPE_CHECKING:
@@ -62,6 +64,32 @@ class Sender(End):
                 pass
             await ready(fd, writing=True)
 
+    def send_object(self, value: object, *, timeout: float | None = None) -> None:
+        """Send anything that pickle can, for Receiver.recv_object().
+
+        Arrays, tensors, Buffers and Batches that are in the pool are shared with the receiver, and
+        others are copied once. The timeout covers waiting for space and for room in the queue.
+        """
+        start = time.monotonic()
+        with Parcel(self._native.client(), value).pack(timeout) as message:
+            if timeout:
+                timeout = max(timeout - (time.monotonic() - start), 1e-6)
+            self.send(message, timeout=timeout)
+
+    async def send_object_async(self, value: object) -> None:
+        """send_object() for asyncio. If it is cancelled, nothing was sent."""
+        import asyncio
+
+        parcel = Parcel(self._native.client(), value)
+        for pause in pauses():
+            try:
+                message = parcel.pack(0)
+                break
+            except FullError:
+                await asyncio.sleep(pause)
+        with message:
+            await self.send_async(message)
+
     def flush(self, timeout: float | None = None) -> None:
         """Wait until all that this end has sent has been received."""
         self._native.flush(timeout)
@@ -69,6 +97,11 @@ class Sender(End):
     def wait_receivers(self, count: int = 1, timeout: float | None = None) -> None:
         """Wait until there are count receivers; with 0, until the last has gone."""
         self._native.wait_receivers(count, timeout)
+
+
+def _load(message: Buffer) -> Any:
+    with message:
+        return unpack(message)
 
 
 class Receiver(End):
@@ -90,6 +123,21 @@ class Receiver(End):
             except WouldBlockError:
                 pass
             await ready(fd)
+
+    def recv_object(self, timeout: float | None = None) -> Any:
+        """Receive what send_object() sent. Its arrays lie in the pool.
+
+        This unpickles, so any client that can write to the pool can run code in this process.
+        """
+        return _load(self.recv(timeout))
+
+    async def recv_object_async(self) -> Any:
+        """recv_object() for asyncio. If it is cancelled, nothing was received."""
+        return _load(await self.recv_async())
+
+    def objects(self) -> Iterator[Any]:
+        """Each message as by recv_object(). The iterator can go on after an error in one."""
+        return map(_load, self)
 
     def batches(self) -> Iterator[Batch]:
         """Each message as a Batch. The iterator can go on after a BatchError."""

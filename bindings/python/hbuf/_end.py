@@ -45,5 +45,6 @@ def buffer_of(message: Buffer | Batch) -> Buffer:
         return message
     if not isinstance(message, Batch):
         raise TypeError(f"a message is a Buffer or a Batch, not {type(message).__name__}: "
-                        "Pool.copy(), Pool.copy_batch() and Pool.frame() make those")
+                        "Pool.copy(), Pool.copy_batch() and Pool.frame() make those, and "
+                        "send_object() takes anything")
     return message.buffer

@@ -29,6 +29,40 @@ def _exported(name: str, value: str) -> Iterator[None]:
             os.environ[name] = before
 
 
+class Server:
+    """A running server, whose socket is at path."""
+
+    def __init__(self, memory_limit: int | str = 0) -> None:
+        import shutil
+        import socket
+        import subprocess
+        import tempfile
+
+        limit, self.owner = _native.size(memory_limit), os.getpid()
+        self.directory = tempfile.mkdtemp(prefix="hbuf-", dir=_directory_for_sockets())
+        self.path = os.path.join(self.directory, "socket")
+        try:
+            with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as listener:
+                listener.bind(self.path)
+                listener.listen(socket.SOMAXCONN)
+                # Its standard input is its lifeline. Ctrl-C is for us, who may still need it.
+                self.process = subprocess.Popen(
+                    [PROGRAM, str(limit), "1", "0"], stdin=subprocess.PIPE,
+                    stdout=listener.fileno(), cwd="/", start_new_session=True)
+        except BaseException:
+            shutil.rmtree(self.directory)
+            raise
+
+    def stop(self) -> None:
+        """Does nothing in a child of os.fork()."""
+        import shutil
+
+        if os.getpid() == self.owner:
+            self.process.terminate()
+            self.process.communicate()
+            shutil.rmtree(self.directory, ignore_errors=True)
+
+
 @contextlib.contextmanager
 def serve(*, memory_limit: int | str = 0) -> Iterator[str]:
     """Within the block, this process and its children share pools with no kernel module.
@@ -36,30 +70,9 @@ def serve(*, memory_limit: int | str = 0) -> Iterator[str]:
     It starts a server, sets HBUF_SERVER, and gives the socket's path. The server and its pools
     end with the block. By default they may have half of the machine's or the cgroup's memory.
     """
-    import shutil
-    import socket
-    import subprocess
-    import tempfile
-
-    limit, owner = _native.size(memory_limit), os.getpid()
-    directory = tempfile.mkdtemp(prefix="hbuf-", dir=_directory_for_sockets())
-    path = os.path.join(directory, "socket")
+    server = Server(memory_limit)
     try:
-        with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as listener:
-            listener.bind(path)
-            listener.listen(socket.SOMAXCONN)
-            # Its standard input is its lifeline. Ctrl-C is for us, who may still need it.
-            server = subprocess.Popen([PROGRAM, str(limit), "1", "0"], stdin=subprocess.PIPE,
-                                      stdout=listener.fileno(), cwd="/", start_new_session=True)
-    except BaseException:
-        shutil.rmtree(directory)
-        raise
-    try:
-        with _exported("HBUF_SERVER", path):
-            yield path
+        with _exported("HBUF_SERVER", server.path):
+            yield server.path
     finally:
-        # A child of os.fork() leaves the block too.
-        if os.getpid() == owner:
-            server.terminate()
-            server.communicate()
-            shutil.rmtree(directory, ignore_errors=True)
+        server.stop()

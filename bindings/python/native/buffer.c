@@ -21,6 +21,21 @@ static void memory_destroy(struct resource *resource)
 		hbuf_free(resource->parent->object, resource->object);
 }
 
+/* Makes sure that this process has it, or returns why it cannot. */
+int memory_claim(struct memory *memory)
+{
+	int ret;
+
+	if (memory_owned(memory) || !memory->borrowed)
+		return memory_owned(memory) ? 0 : -EBADF;
+	ret = hbuf_get(memory->resource.parent->object, memory->handle, NULL, NULL);
+	if (ret)
+		return ret;
+	memory->borrowed = false;
+	memory->owned_in = fork_depth;
+	return 0;
+}
+
 int memory_publish(struct memory *memory)
 {
 	if (!memory_owned(memory))
@@ -96,10 +111,27 @@ PyObject *buffer_get(struct resource *client, hbuf_handle handle)
 struct memory *buffer_use(struct buffer *buffer, const struct resource *client)
 {
 	struct memory *memory = buffer->memory;
+	int ret = memory ? memory_claim(memory) : -EBADF;
 
-	if (memory && memory_owned(memory) && (!client || memory->resource.parent == client))
+	if (!ret && (!client || memory->resource.parent == client))
 		return memory;
-	raise_error(-EBADF);
+	if (!ret)
+		raise_error_saying(-EBADF,
+				   "The buffer belongs to another Pool object than this end "
+				   "or table: pass pool.get(buffer.publish()) instead.");
+	else if (ret == -ESTALE)
+		raise_error_saying(ret,
+				   "The buffer was inherited, and the parent process has since "
+				   "released it: pass it to the worker as an argument.");
+	else if (buffer->sent)
+		raise_error_saying(ret, "The buffer was sent, which closed it: send it with "
+					"keep=True to go on using it.");
+	else if (!memory)
+		raise_error_saying(ret,
+				   "The buffer was closed, by close() or at the end of its with "
+				   "block.");
+	else
+		raise_error(ret);
 	return NULL;
 }
 
@@ -220,7 +252,17 @@ static PyObject *buffer_enter(struct buffer *buffer, PyObject *unused)
 
 static PyObject *buffer_closed(struct buffer *buffer, void *unused)
 {
-	return PyBool_FromLong(!buffer->memory || !memory_owned(buffer->memory));
+	const struct memory *memory = buffer->memory;
+
+	return PyBool_FromLong(!memory || !(memory_owned(memory) || memory->borrowed));
+}
+
+static PyObject *buffer_reduce(PyObject *buffer, PyObject *unused)
+{
+	return PyErr_Format(
+		PyExc_TypeError,
+		"cannot pickle a Buffer or a Batch, as a pickle could not keep it alive: "
+		"use hbuf.Executor for workers' results, or Sender.send_object()");
 }
 
 static PyObject *buffer_repr(struct buffer *buffer)
@@ -250,6 +292,7 @@ static PyMethodDef buffer_methods[] = {
 	  "the buffer, or the file that was imported." },
 	{ "close", (PyCFunction)buffer_close, METH_NOARGS,
 	  "close($self, /)\n--\n\nGive the memory back, as soon as no view of it is left." },
+	{ "__reduce__", buffer_reduce, METH_NOARGS, NULL },
 	{ "__enter__", (PyCFunction)buffer_enter, METH_NOARGS, NULL },
 	{ "__exit__", (PyCFunction)buffer_close, METH_VARARGS, NULL },
 	/* bytes() works without it, but type checkers for Python 3.11 do not know that. */

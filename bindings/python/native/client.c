@@ -135,11 +135,10 @@ struct allocation {
 static int attempt_alloc(void *pool, void *args, uint64_t deadline)
 {
 	struct allocation *allocation = args;
+	size_t size = allocation->size > SIZE_MAX ? SIZE_MAX : allocation->size;
 
-	if (allocation->size > SSIZE_MAX)
-		return -EFBIG;
 	allocation->params.deadline = deadline;
-	return hbuf_alloc_with(pool, allocation->size ?: 1, &allocation->data, &allocation->params);
+	return hbuf_alloc_with(pool, size ?: 1, &allocation->data, &allocation->params);
 }
 
 static PyObject *client_alloc(struct resource *client, PyObject *args)
@@ -273,6 +272,8 @@ static PyMethodDef client_methods[] = {
 	{ "dup", (PyCFunction)client_dup, METH_VARARGS, NULL },
 	{ "alloc", (PyCFunction)client_alloc, METH_VARARGS, NULL },
 	{ "get", (PyCFunction)client_get, METH_O, NULL },
+	{ "geometry", (PyCFunction)client_geometry, METH_NOARGS, NULL },
+	{ "locate", (PyCFunction)client_locate, METH_VARARGS, NULL },
 	{ "import_fd", (PyCFunction)client_import, METH_VARARGS, NULL },
 	{ "write_frame", (PyCFunction)client_write_frame, METH_VARARGS, NULL },
 	{ "stat", (PyCFunction)client_stat, METH_NOARGS, NULL },

@@ -223,7 +223,13 @@ static PyObject *end_type_name(struct resource *end, PyObject *unused)
 	return ret ? raise_error(ret) : PyBytes_FromString(stats.type);
 }
 
+static PyObject *end_client(struct resource *end, PyObject *unused)
+{
+	return resource_use(end) ? Py_NewRef(&end->parent->base) : NULL;
+}
+
 static PyMethodDef end_methods[] = {
+	{ "client", (PyCFunction)end_client, METH_NOARGS, NULL },
 	{ "close", (PyCFunction)resource_close, METH_NOARGS, NULL },
 	{ "abort", (PyCFunction)resource_abort, METH_NOARGS, NULL },
 	{ "is_closed", (PyCFunction)resource_is_closed, METH_NOARGS, NULL },

@@ -19,15 +19,19 @@ unsigned long fork_depth = 1;
 
 static __thread bool python_is_forking;
 
+/* This thread's children are workers that may start late, and would pin all that we have. */
+static __thread bool borrowing;
+
 PyObject *announce_fork(PyObject *module, PyObject *coming)
 {
 	python_is_forking = coming == Py_True;
 	Py_RETURN_NONE;
 }
 
-static struct memory *as_memory(struct resource *resource)
+PyObject *set_borrowing(PyObject *module, PyObject *on)
 {
-	return Py_IS_TYPE(&resource->base, memory_type) ? (struct memory *)resource : NULL;
+	borrowing = on == Py_True;
+	Py_RETURN_NONE;
 }
 
 /* An embedded pool is copied, with all that its clients have. */
@@ -103,7 +107,7 @@ static void start_keeper(struct client *client)
 	LIST_FOREACH(child, &client->resource.children, sibling) {
 		struct memory *memory = as_memory(child);
 
-		if (memory && !memory_publish(memory))
+		if (memory && !memory_publish(memory) && !borrowing)
 			handles[count++] = memory->handle;
 		if (count == HBL_KEEPER_GETS) {
 			keep(client, handles, count);
@@ -132,8 +136,11 @@ static void inherit(struct client *client)
 		struct memory *memory = as_memory(child);
 
 		child->waits = 0;
-		if (memory && memory->owned_in == fork_depth - 1 &&
-		    (!shared || !hbuf_get(client->resource.object, memory->handle, NULL, NULL)))
+		if (!memory || memory->owned_in != fork_depth - 1)
+			continue;
+		if (shared && borrowing)
+			memory->borrowed = memory->handle;
+		else if (!shared || !hbuf_get(client->resource.object, memory->handle, NULL, NULL))
 			memory->owned_in = fork_depth;
 	}
 	stop_keeper(client);
@@ -163,6 +170,7 @@ static void in_child(void)
 	fork_depth++;
 	around_fork(inherit);
 	python_is_forking = false;
+	borrowing = false;
 }
 
 /*

@@ -2,6 +2,8 @@
 /* The module itself: its types, its constants and its exceptions. */
 #include "native.h"
 
+#include <sys/mman.h>
+
 PyTypeObject *client_type, *memory_type, *buffer_type, *end_type, *table_type;
 
 PyObject *check_array;
@@ -31,7 +33,13 @@ PyObject *raise_error_saying(int err, const char *sentence)
 
 PyObject *raise_error(int err)
 {
-	return raise_error_saying(err, hbuf_error_detail(err));
+	char sentence[320];
+
+	if (err != -ETIMEDOUT)
+		return raise_error_saying(err, hbuf_error_detail(err));
+	PyOS_snprintf(sentence, sizeof(sentence), "%s The timeout was %.3g s.",
+		      hbuf_error_detail(err), last_wait);
+	return raise_error_saying(err, sentence);
 }
 
 PyObject *none_or_error(int ret)
@@ -73,6 +81,14 @@ static PyObject *handle_index(PyObject *module, PyObject *arg)
 	return to_u64(arg, &handle) ? PyLong_FromUnsignedLong(hbuf_handle_index(handle)) : NULL;
 }
 
+/* conda's Python has no os.memfd_create(). */
+static PyObject *new_key(PyObject *module, PyObject *unused)
+{
+	int fd = memfd_create("hbuf-key", MFD_CLOEXEC);
+
+	return fd < 0 ? PyErr_SetFromErrno(PyExc_OSError) : PyLong_FromLong(fd);
+}
+
 static PyMethodDef functions[] = {
 	{ "open_path", open_path, METH_VARARGS, NULL },
 	{ "open_fd", open_fd, METH_VARARGS, NULL },
@@ -80,6 +96,9 @@ static PyMethodDef functions[] = {
 	{ "private_table", private_table, METH_VARARGS, NULL },
 	{ "read_frame", read_frame, METH_VARARGS, NULL },
 	{ "announce_fork", announce_fork, METH_O, NULL },
+	{ "set_borrowing", set_borrowing, METH_O, NULL },
+	{ "new_key", new_key, METH_NOARGS, NULL },
+	{ "address_of", address_of, METH_O, NULL },
 	{ "announce_failure", announce_failure, METH_NOARGS, NULL },
 	{ "is_size", is_size, METH_O, NULL },
 	{ "size", size, METH_O, NULL },

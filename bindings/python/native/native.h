@@ -75,12 +75,14 @@ struct end {
  * @len: the length of the data
  * @handle: 0 while it is private
  * @owned_in: the fork_depth of the process whose client has it; 0 for none
+ * @borrowed: this process inherited it with no reference, and may still take one
  */
 struct memory {
 	struct resource resource;
 	size_t len;
 	hbuf_handle handle;
 	unsigned long owned_in;
+	bool borrowed;
 };
 
 /**
@@ -89,12 +91,14 @@ struct memory {
  * @memory: NULL once closed
  * @lent: the same, kept until the end for a view that takes no claim
  * @msg: how it was received, or zeros
+ * @sent: that is what closed it
  */
 struct buffer {
 	PyObject base;
 	struct memory *memory;
 	struct memory *lent;
 	struct hbuf_msg msg;
+	bool sent;
 };
 
 #define SEALED_TYPE \
@@ -138,6 +142,9 @@ void resource_dealloc(struct resource *resource);
 /* For the waits that lose something by starting again, such as their place in a line. */
 #define LONG_TURN_MS 1000
 
+/* The seconds that wait_in_turns() was given, when it last timed out. */
+extern double last_wait;
+
 typedef int attempt_fn(void *object, void *args, uint64_t deadline);
 int wait_in_turns(struct resource *resource, attempt_fn *attempt, void *args, uint64_t deadline,
 		  unsigned int turn_ms);
@@ -153,10 +160,16 @@ static inline bool memory_is_viewed(struct memory *memory)
 	return Py_REFCNT(&memory->resource.base) > 1;
 }
 
+static inline struct memory *as_memory(struct resource *resource)
+{
+	return Py_IS_TYPE(&resource->base, memory_type) ? (struct memory *)resource : NULL;
+}
+
 struct buffer *buffer_new(void);
 PyObject *buffer_finish(struct buffer *buffer, int ret, struct resource *client, void *data,
 			size_t len, hbuf_handle handle);
 struct memory *buffer_use(struct buffer *buffer, const struct resource *client);
+int memory_claim(struct memory *memory);
 int memory_publish(struct memory *memory);
 PyObject *buffer_get(struct resource *client, hbuf_handle handle);
 
@@ -167,6 +180,11 @@ PyObject *buffer_attachments(struct buffer *buffer, PyObject *unused);
 PyObject *buffer_kind(struct buffer *buffer, void *unused);
 PyObject *buffer_export(struct buffer *buffer, PyObject *args, PyObject *keywords);
 PyObject *client_import(struct resource *client, PyObject *args);
+
+/* locate.c */
+PyObject *address_of(PyObject *module, PyObject *object);
+PyObject *client_geometry(struct resource *client, PyObject *unused);
+PyObject *client_locate(struct resource *client, PyObject *args);
 
 /* frame.c */
 PyObject *client_write_frame(struct resource *client, PyObject *args);
@@ -212,5 +230,6 @@ extern unsigned long fork_depth;
 int watch_forks(void);
 bool refuse_lost_send(struct end *sender);
 PyObject *announce_fork(PyObject *module, PyObject *coming);
+PyObject *set_borrowing(PyObject *module, PyObject *on);
 
 #endif

@@ -49,6 +49,8 @@ int outgoing_hand_over(struct outgoing *out, attempt_fn *attempt, void *object)
 
 void outgoing_finish(struct outgoing *out, int ret)
 {
-	if (ret >= 0 && !out->keep)
-		Py_CLEAR(out->buffer->memory);
+	if (ret < 0 || out->keep)
+		return;
+	out->buffer->sent = true;
+	Py_CLEAR(out->buffer->memory);
 }

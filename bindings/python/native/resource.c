@@ -3,6 +3,7 @@
 #include "native.h"
 
 struct resource_list parentless_resources;
+double last_wait;
 
 /* Zeroed. It runs no Python code, as none of our types takes part in garbage collection. */
 void *object_new(PyTypeObject *type)
@@ -105,6 +106,7 @@ void resource_dealloc(struct resource *resource)
 int wait_in_turns(struct resource *resource, attempt_fn *attempt, void *args, uint64_t deadline,
 		  unsigned int turn_ms)
 {
+	uint64_t start = hbuf_after_ms(0);
 	struct resource none = {};
 
 	resource = resource ?: &none;
@@ -122,6 +124,8 @@ int wait_in_turns(struct resource *resource, attempt_fn *attempt, void *args, ui
 		PyEval_RestoreThread(thread);
 		resource->waits--;
 
+		if (ret == -ETIMEDOUT)
+			last_wait = deadline > start ? (double)(deadline - start) / 1e9 : 0;
 		if (ret != -EINTR && (ret != -ETIMEDOUT || turn == deadline))
 			return ret < 0 && resource->closed ? -EBADF : ret;
 		if (PyErr_CheckSignals())

@@ -13,4 +13,4 @@ export HBUF_BACKEND=shared PYTHONPATH=${HBUF_BUILD:-$here/../../../build}/python
 export PYTHONDONTWRITEBYTECODE=1
 
 exec /usr/bin/python3 "$here/../../python/tap.py" processes event_loop \
-	buffers channels aborts tables batches copies waits misuse frames calls
+	buffers channels aborts tables batches copies waits misuse frames calls objects executor
