@@ -10,6 +10,7 @@ make lib | samples | selftests
 make ctl                   hbufctl, in build/bin/
 make python                the Python package, in build/python/
 make gst                   the GStreamer plugin, in build/gstreamer/
+make hdf5                  the driver for HDF5, in build/lib/
 make module [KERNEL=name | KDIR=path]
 make demo [FILE=path] [KERNEL=name|path|server]
                            run the demo pipeline on a file
@@ -21,7 +22,7 @@ make stress [KILLS=number] [KERNEL=name|server]
 make vm [KERNEL=name|path] [MACHINE=iommu] [CMD='command']
 make bench [CASE=prefix]   measure hbuf beside its peers
 make test-torch | bench-python
-                           test the PyTorch recipe; measure the Python package
+                           test the loader for PyTorch; measure the Python package
 make install [PREFIX=/usr/local] [DESTDIR=path]
 make deb                   Debian packages, in build/
 make docs                  the manual and the man pages, in build/
@@ -65,10 +66,14 @@ python:
 	@tools/build/need-packages build python
 	@tools/build/user python
 
-.PHONY: gst
+.PHONY: gst hdf5
 gst:
 	@tools/build/need-packages build gst
 	@tools/build/user gst
+
+hdf5:
+	@tools/build/need-packages build hdf5
+	@tools/build/user lib hdf5
 
 .PHONY: test-torch bench-python
 test-torch:

@@ -52,6 +52,7 @@ source_flags = $(BASE_FLAGS) \
 	$(if $(filter ulib/% server/% bindings/% selftests/%,$1),-Iulib) \
 	$(if $(filter bindings/python/%,$1),$(PYTHON_FLAGS)) \
 	$(if $(filter bindings/gstreamer/% selftests/gstreamer/%,$1),$(GST_FLAGS)) \
+	$(if $(filter bindings/hdf5/% samples/hdf5/% selftests/ports/%,$1),$(PORTS_FLAGS)) \
 	$(if $(filter selftests/%,$1),$(TEST_FLAGS) $(test_flags.$2))
 
 # $(call compiler,VARIANT)
@@ -143,6 +144,7 @@ include mk/server.mk
 include mk/python.mk
 include mk/ctl.mk
 include mk/gst.mk
+include mk/ports.mk
 
 $(foreach v,$(VARIANTS), \
 	$(eval $(call library_rules,$v,$(call tree,$v))) \

@@ -14,7 +14,8 @@ if [[ $HOSTNAME != hbuf-guest ]]; then
 fi
 
 PATH=/usr/sbin:/usr/bin:/sbin:/bin
-PACKAGES=(hbuf-dkms libhbuf1 libhbuf-dev hbuf-tools python3-hbuf gstreamer1.0-hbuf)
+PACKAGES=(hbuf-dkms libhbuf1 libhbuf-dev hbuf-tools python3-hbuf gstreamer1.0-hbuf
+	libhbuf-hdf5-dev)
 modules=/lib/modules/$(uname -r)
 
 # The guest lies in a chroot, where udevadm would otherwise do nothing.
@@ -129,6 +130,8 @@ python_runs_the_tutorial_and_sends_a_batch()
 		    batch["x"][:] = 7
 		    channel.sender().send(batch)
 		    assert next(channel.receiver().batches())["x"].sum() == 42
+		    with hbuf.Executor(pool, 1) as executor:
+		        assert executor.submit(numpy.full, 3, 14).result().sum() == 42
 		END
 		./producer demo.key <input &
 		until [[ $(hbufctl list) == *demo.key* ]]; do kill -0 $!; sleep 0.2; done
@@ -192,6 +195,15 @@ gstreamer_passes_the_file()
 	EOF
 }
 
+hdf5_saves_a_buffer()
+{
+	as hbuf-member <<-'EOF'
+		cc -o save /usr/share/doc/hbuf/examples/hdf5/save.c $(pkg-config --cflags --libs hbuf-hdf5)
+		./save
+		h5dump -d numbers -s 1000000 -c 1 numbers.h5 | grep '(1000000): 1000000'
+	EOF
+}
+
 a_user_outside_the_group_is_told_why()
 {
 	refuses "join the group" as hbuf-outsider <<<'hbufctl send -t 60 --wait demo.key c'
@@ -210,4 +222,5 @@ run_steps the_guest_starts_without_hbuf the_packages_install \
 	a_user_builds_and_runs_the_samples hbufctl_finds_the_holder_and_receives \
 	the_man_pages_are_found python_runs_the_tutorial_and_sends_a_batch \
 	cxx_keeps_a_vector_in_a_pool ucx_carries_the_file_to_another_pool \
-	gstreamer_passes_the_file a_user_outside_the_group_is_told_why purging_leaves_nothing
+	gstreamer_passes_the_file hdf5_saves_a_buffer a_user_outside_the_group_is_told_why \
+	purging_leaves_nothing

@@ -41,7 +41,7 @@ select_tests()
 	local source name suites=()
 
 	sources=()
-	for source in selftests/{core,api/*,models,plugin,python,gstreamer,server,kernel/*,compat,runner}/*_test.{c,sh}; do
+	for source in selftests/{core,api/*,models,plugin,python,gstreamer,ports,server,kernel/*,compat,runner}/*_test.{c,sh}; do
 		name=${source##*/}
 		suites+=("${name%%_*}")
 		[[ ! $suite || $name == "$suite"_* ]] && sources+=("$source")
@@ -97,9 +97,9 @@ pick()
 }
 
 PORTABLE='api/.*'
-HOST_SCRIPTS='(models|plugin|python)/.*|runner/(harness|hosts)_.*|compat/compat_embedded_.*'
+HOST_SCRIPTS='(models|plugin|python|ports)/.*|runner/(harness|hosts)_.*|compat/compat_embedded_.*'
 WITHOUT_MODULE="$PORTABLE|core/.*"
-WITH_MODULE="$PORTABLE|(kernel|gstreamer)/.*|compat/compat_(shared|static)_.*"
+WITH_MODULE="$PORTABLE|(kernel|gstreamer)/.*|ports/hdf5_.*|compat/compat_(shared|static)_.*"
 
 # plan_host PLACE [WRAPPER...] gives run-programs the options that its caller has set, if any.
 plan_host()
