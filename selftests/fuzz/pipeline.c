@@ -11,11 +11,28 @@ struct player {
 	int client;
 };
 
+/* The operation may come back damaged, so nothing follows the address in it. */
+static void run(const struct player *player, struct request *request, struct hbuf_op op)
+{
+	struct hbuf_ioc_batch *args = &request->args.batch;
+	long ret;
+
+	*request = (struct request){ .cmd = HBUF_IOC_BATCH, .ops = { op } };
+	*args = (struct hbuf_ioc_batch){ .batch = { .ops = (uintptr_t)request->ops, .count = 1 } };
+	if (op.code == HBUF_OP_RECV)
+		request->ops[0].value = (uintptr_t)request->records;
+	ret = player->host->call(player->client, HBUF_IOC_BATCH, args);
+	if (ret <= 0)
+		request->ops[0].result = ret ?: -EINVAL;
+	learn(player->lore, player->client, request, ret);
+}
+
 static struct hbuf_op play(const struct player *player, struct hbuf_op op)
 {
-	op = run_lane_op(player->host, player->client, op);
-	learn_op(player->lore, player->client, &op, (void *)(uintptr_t)op.value);
-	return op;
+	struct request request;
+
+	run(player, &request, op);
+	return request.ops[0];
 }
 
 static uint64_t alloc(const struct player *player, uint64_t len)
@@ -40,7 +57,7 @@ void start_call(struct dice *dice, struct lore *lore, const struct lane_host *ho
 		      to = { dice, lore, host, roll(dice, CLIENTS) };
 	struct client_lore *service = &lore->clients[to.client], *own = &lore->clients[caller];
 	const char *name = names[roll(dice, NAMES)];
-	struct hbuf_message request = {};
+	struct request received;
 	uint32_t rx, end;
 
 	rx = open_end(host, to.client, &service->receivers,
@@ -53,11 +70,11 @@ void start_call(struct dice *dice, struct lore *lore, const struct lane_host *ho
 		     (struct hbuf_op){ HBUF_OP_CALL, .id = end, .offset = alloc(&from, 64) });
 	if (one_in(dice, 4))
 		return;
-	play(&to,
-	     (struct hbuf_op){ HBUF_OP_RECV, .id = rx, .len = 1, .value = (uintptr_t)&request });
+	run(&to, &received, (struct hbuf_op){ HBUF_OP_RECV, .id = rx, .len = 1 });
 	if (one_in(dice, 2))
-		play(&to, (struct hbuf_op){ HBUF_OP_REPLY, .id = rx, .index = request.seq,
-					    .offset = alloc(&to, 64) });
+		play(&to,
+		     (struct hbuf_op){ HBUF_OP_REPLY, .id = rx, .index = received.records[0].seq,
+				       .offset = alloc(&to, 64) });
 }
 
 void send_nested(struct dice *dice, struct lore *lore, const struct lane_host *host, int sender)

@@ -470,8 +470,8 @@ void learn_messages(struct lore *lore, int client, const struct hbuf_message *me
 	}
 }
 
-void learn_op(struct lore *lore, int client, const struct hbuf_op *op,
-	      const struct hbuf_message *messages)
+static void learn_op(struct lore *lore, int client, const struct hbuf_op *op,
+		     const struct hbuf_message *messages)
 {
 	check_result(op->result);
 	if (op->result < 0 || op->result == NOT_RUN)

@@ -92,8 +92,6 @@ void scribble(struct dice *dice, struct lore *lore, struct hbuf_stack *stack);
 /* Fails unless @result is a success, or an error that the ABI lists. */
 void check_result(long result);
 void learn_messages(struct lore *lore, int client, const struct hbuf_message *messages, int count);
-void learn_op(struct lore *lore, int client, const struct hbuf_op *op,
-	      const struct hbuf_message *messages);
 void learn(struct lore *lore, int client, const struct request *request, long result);
 
 /* lanes.c */

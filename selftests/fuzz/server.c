@@ -342,7 +342,9 @@ static void run_round(uint64_t seed)
 	while (totals->calls < goal) {
 		unsigned long seen = totals->calls;
 
-		AWAIT(totals->calls > seen);
+		AWAIT(totals->calls > seen || process_state(pid) == 'Z');
+		if (process_state(pid) == 'Z')
+			CHECK_EQ(0, reap(pid));
 	}
 	kill_and_reap(pid);
 	await_clients(witness, 1);
