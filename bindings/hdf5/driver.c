@@ -8,6 +8,7 @@
 #include <sys/file.h>
 #include <sys/param.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "hbuf_hdf5.h"
 
@@ -165,13 +166,32 @@ static herr_t get_handle(H5FD_t *base, hid_t fapl, void **handle)
 	return 0;
 }
 
+/*
+ * While any object in a file is open, H5Fclose() leaves the last writes until the program ends.
+ * The pool has been closed by then, and to fail would lose the file.
+ */
+static ssize_t transfer(struct hbuf_file *io, void *buf, size_t len, haddr_t address, bool write)
+{
+	ssize_t ret = write ? hbuf_file_write(io, buf, len, address) :
+			      hbuf_file_read(io, buf, len, address);
+
+	if (ret != -EBADF)
+		return ret;
+	ret = hbuf_file_flush(io, 0, 0, 0);
+	if (ret)
+		return ret;
+	ret = write ? pwrite(hbuf_file_fd(io), buf, len, address) :
+		      pread(hbuf_file_fd(io), buf, len, address);
+	return ret < 0 ? -errno : ret;
+}
+
 /* Space that was given out and never written reads as zeros. */
 static herr_t read_range(H5FD_t *base, H5FD_mem_t type, hid_t dxpl, haddr_t address, size_t size,
 			 void *buf)
 {
 	for (size_t done = 0; done < size;) {
-		ssize_t ret = hbuf_file_read(((struct file *)base)->io, (char *)buf + done,
-					     size - done, address + done);
+		ssize_t ret = transfer(((struct file *)base)->io, (char *)buf + done, size - done,
+				       address + done, false);
 
 		if (ret < 0)
 			return REPORT(ret, H5E_READERROR, "cannot read the file");
@@ -190,8 +210,8 @@ static herr_t write_range(H5FD_t *base, H5FD_mem_t type, hid_t dxpl, haddr_t add
 	struct file *file = (struct file *)base;
 
 	for (size_t done = 0; done < size;) {
-		ssize_t ret = hbuf_file_write(file->io, (const char *)buf + done, size - done,
-					      address + done);
+		ssize_t ret = transfer(file->io, (char *)buf + done, size - done, address + done,
+				       true);
 
 		if (ret < 0)
 			return REPORT(ret, H5E_WRITEERROR, "cannot write the file");

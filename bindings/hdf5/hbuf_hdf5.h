@@ -14,8 +14,8 @@ extern "C" {
  * H5Pset_fapl_hbuf() - have HDF5 read and write files with hbuf_file_read() and hbuf_file_write()
  * @fapl: a file access property list. Unless it has an alignment already, objects of 64 KiB or
  *	more are aligned for direct I/O.
- * @pool: a client, whose buffers then go to the disk with no copy. Keep it open until the
- *	files are closed.
+ * @pool: a client, whose buffers then go to the disk with no copy. It must be open
+ *	whenever a file is opened.
  * @params: as for hbuf_file_open(), or NULL
  *
  * H5Fget_vfd_handle() gives such a file's struct hbuf_file, for hbuf_file_stat() or hbuf_file_fd().

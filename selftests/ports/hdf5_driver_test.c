@@ -223,6 +223,22 @@ TEST_F(hdf5, it_registers_again_after_the_library_was_closed)
 	EXPECT_EQ(0, H5Fclose(create_file("ours.h5", self->fapl)));
 }
 
+TEST_F(hdf5, a_dataset_that_is_left_open_is_saved_after_the_pool_has_closed)
+{
+	static char bytes[BYTES];
+	hid_t file = create_file("ours.h5", self->fapl);
+
+	fill_pattern(self->data, BYTES, 1);
+	ASSERT_EQ(0, write_all(create_dataset(file, "data", CHUNKED), self->data));
+	ASSERT_EQ(0, H5Fclose(file));
+	hbuf_pool_close(self->pool);
+	self->pool = NULL;
+	H5close();
+	file = H5Fopen("ours.h5", H5F_ACC_RDONLY, H5P_DEFAULT);
+	ASSERT_EQ(0, read_all(H5Dopen2(file, "data", H5P_DEFAULT), bytes));
+	EXPECT_TRUE(has_pattern(bytes, BYTES, 1));
+}
+
 static void fill_the_disk(void)
 {
 	fill_disk();
