@@ -146,6 +146,14 @@ class Executors(PoolTest):
             self.assertRaisesRegex(hbuf.TimedOutError, f"{what}.*2 MiB", future.result, PATIENCE)
         hog.close()
 
+    def test_the_tasks_after_one_that_found_no_room_do_not_each_wait(self) -> None:
+        executor, hog = self.executor(1, space_timeout=1), self.pool.alloc(3 * MIB)
+        for task in ((numpy.empty, MIB // 4), (len, numpy.empty(MIB // 4))):
+            futures = [executor.submit(*task) for _ in range(PATIENCE)]
+            self.assertRegex(str(futures[-1].exception(PATIENCE / 2)), "future is kept")
+        hog.close()
+        self.assertEqual(executor.submit(*task).result(), MIB // 4)
+
     def test_cancelled_tasks_let_go_of_their_arguments(self) -> None:
         executor = self.executor(1)
         flag = self.occupy(executor)

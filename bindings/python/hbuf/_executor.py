@@ -134,17 +134,17 @@ class Manager:
         if future.running() or future.set_running_or_notify_cancel():
             try:
                 call = self.caller._native.start_call((parcel.pack(0), 0, None, False))
-                self.running[call] = future
+                self.running[call], self.full_since = future, None
             except FullError as error:
                 self.full_since = self.full_since or time.monotonic()
                 if self.patience is None or time.monotonic() < self.full_since + self.patience:
                     return False
                 future.set_exception(TimedOutError(
-                    errno.ETIMEDOUT, f"The task's arguments could not be sent. {error.strerror}"))
+                    errno.ETIMEDOUT, f"The task's arguments could not be sent. {error.strerror}"
+                    + _worker.KEPT_RESULTS))
             except Exception as error:
                 future.set_exception(error.with_traceback(None))
         self.waiting.popleft()
-        self.full_since = None
         return True
 
     def collect_next(self) -> bool:
@@ -175,7 +175,7 @@ class Manager:
     def serve(self) -> None:
         while not self.refusal or self.waiting or self.running:
             ready = wait([self.fd, self.woken, *(worker.sentinel for worker in self.workers)],
-                         RETRY_SECONDS if self.full_since else
+                         RETRY_SECONDS if self.waiting and self.full_since else
                          CHECK_SECONDS if self.running else None)
             if self.woken in ready:
                 self.woken.recv(4096)

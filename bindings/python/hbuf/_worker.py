@@ -4,6 +4,7 @@
 from __future__ import annotations
 
 import contextlib
+import errno
 import multiprocessing
 import traceback
 from collections.abc import Callable
@@ -11,7 +12,7 @@ from multiprocessing.connection import Connection, wait
 from typing import Any
 
 from ._channel import Channel, Receiver
-from ._errors import Error, WouldBlockError
+from ._errors import Error, FullError, NoServerError, TimedOutError, WouldBlockError
 from ._native import Buffer
 from ._objects import Parcel, unpack
 
@@ -19,6 +20,7 @@ from ._objects import Parcel, unpack
 RETURNED, RAISED, UNSENT = range(3)
 # The least length of a request, which has room for that.
 NOTE_SIZE = 512
+KEPT_RESULTS = " A result takes room for as long as its future is kept."
 
 
 def _raised(channel: Channel, error: BaseException) -> Parcel:
@@ -38,16 +40,21 @@ def _run(channel: Channel, request: Buffer) -> tuple[int, Parcel]:
         return RAISED, _raised(channel, error)
 
 
-def _answer(channel: Channel, tasks: Receiver, request: Buffer, patience: float | None) -> None:
+def _answer(channel: Channel, tasks: Receiver, request: Buffer, patience: float | None) -> bool:
+    """Whether the pool had room."""
     tag, parcel = _run(channel, request)
+    full = False
     try:
         reply = parcel.pack(patience)
     except Error as error:
-        note = f"{error.errno} The task's result could not be sent. {error.strerror}"
+        full = isinstance(error, (FullError, TimedOutError))
+        note = (f"{errno.ETIMEDOUT if full else error.errno} The task's result could not be sent. "
+                f"{error.strerror}{KEPT_RESULTS if full else ''}")
         request[:NOTE_SIZE] = note.encode()[:NOTE_SIZE].ljust(NOTE_SIZE)
         tag, reply = UNSENT, request
     del parcel
     tasks.reply(request, reply, tag)
+    return not full
 
 
 def work(channel: Channel, manager: Connection, patience: float | None,
@@ -57,11 +64,13 @@ def work(channel: Channel, manager: Connection, patience: float | None,
     assert parent
     if initializer:
         initializer(*initargs)
-    with contextlib.suppress(KeyboardInterrupt), channel.receiver(stay=True) as tasks:
+    with contextlib.suppress(KeyboardInterrupt, NoServerError):
+        tasks, had_room = channel.receiver(stay=True), True
         manager.send_bytes(b"")
         while wait([tasks.fileno(), manager, parent.sentinel]) == [tasks.fileno()]:
             try:
                 request = tasks.recv(0)
             except WouldBlockError:
                 continue
-            _answer(channel, tasks, request, patience)
+            # Or each task that is left would wait its turn to fail.
+            had_room = _answer(channel, tasks, request, patience if had_room else 0)
