@@ -4,6 +4,7 @@
 
 #define DEFAULT_CHANNEL "frames"
 #define DEFAULT_PARAMS "size=64M,max_size=4G"
+#define DEFAULT_MAX_SIZE (UINT64_C(4) << 30)
 
 void address_install_properties(GObjectClass *class)
 {
@@ -55,20 +56,18 @@ void address_set(char **field, const GValue *value, bool started, GParamSpec *sp
 	*field = g_value_dup_string(value);
 }
 
-static const char *explain(int err)
-{
-	if (err == -EFBIG)
-		return "A buffer is too large for the pool: create that with a larger size, as in params=size=256M,max_size=4G.";
-	return hbuf_error_detail(err);
-}
-
 /* Call this before any other call to the library. */
 void address_report(const struct address *address, GstElement *element, int err)
 {
-	g_autofree char *cause = g_strescape(explain(err), "\"'");
+	g_autofree char *cause = g_strescape(hbuf_error_detail(err), "\"'");
+	const char *remedy =
+		err == -EFBIG ?
+			" The element that starts first creates the pool, so give both params=size=SIZE." :
+			"";
 
 	GST_ELEMENT_ERROR(element, RESOURCE, FAILED,
-			  ("Channel '%s' of %s: %s", address->channel, address->pool, cause),
+			  ("Channel '%s' of %s: %s%s", address->channel, address->pool, cause,
+			   remedy),
 			  (NULL));
 }
 
@@ -92,6 +91,9 @@ GstAllocator *address_connect(const struct address *address, GstElement *element
 		GST_ELEMENT_ERROR(element, RESOURCE, SETTINGS, ("params: %s", why), (NULL));
 		return NULL;
 	}
+	/* A pool with room for only a frame or two would stall. */
+	if (!params.max_size && !*params.provider)
+		params.max_size = MAX(params.size, DEFAULT_MAX_SIZE);
 	do {
 		ret = hbuf_pool_open(&pool, address->pool, 0, NULL);
 		if (ret == -ENOENT)

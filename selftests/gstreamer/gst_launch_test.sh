@@ -151,7 +151,8 @@ mistakes_are_named()
 		says "carries 'text/1', but this end expects 'hbuf.Frame/1'" && kill "$(jobs -p)" &&
 		! run hbufsrc ! fakesink && says 'Name a key file' &&
 		! run fakesrc ! hbufsink pool=key params=size=lots && says 'params: ' &&
-		! run videotestsrc ! hbufsink pool=key params=size=64K wait-for-receivers=0 && says 'too large for the pool'
+		! run videotestsrc ! hbufsink pool=key params=size=64K,max_size=64K wait-for-receivers=0 &&
+		says 'one segment of 64 KiB'
 }
 
 # With a sink that needs no screen, and an end to the source.
@@ -162,6 +163,15 @@ the_readme_s_commands_work()
 	mapfile -t commands < <(sed -n 's/^gst-launch-1.0 //p' "$here/../../README.md" |
 		sed 's/videotestsrc/& num-buffers=5/; s/autovideosink/filesink location=shown/; s/ *&$//')
 	((${#commands[@]} == 2)) && eval "start ${commands[0]}" && eval "run ${commands[1]}" && wait && test -s shown
+}
+
+# A fakesink keeps its last frame.
+a_pool_of_one_frame_grows()
+{
+	start videotestsrc num-buffers=3 ! video/x-raw,format=RGBA,width=1920,height=1080 ! \
+		hbufsink pool="$count.key" params=size=8M
+	eventually shows frames &&
+		timeout 30 gst-launch-1.0 -q hbufsrc pool="$count.key" ! fakesink && wait $!
 }
 
 v4l2src_is_not_copied()
@@ -186,6 +196,7 @@ check 'v4l2src is not copied' v4l2src_is_not_copied
 [[ $HOSTNAME == hbuf-guest ]] && finish
 check 'video waits for its receiver' sender_first expected "${SOURCE[@]}"
 check 'so does a file with no caps' sender_first bytes filesrc location=bytes
+check 'a pool of one frame grows' a_pool_of_one_frame_grows
 check 'an encoded stream' an_encoded_stream_is_decoded_on_the_other_side
 check 'kills and restarts' either_side_is_killed_and_restarted
 check 'a named queue' a_named_queue_keeps_frames_for_a_killed_receiver
