@@ -29,7 +29,11 @@ static void serve(struct hbuf_pool *pool, int count)
 		check(hbuf_alloc_wait(pool, request.len + 1, &reply.data, HBUF_FOREVER));
 		for (uint32_t i = 0; i < request.len; i++)
 			((char *)reply.data)[i] = (char)toupper(((unsigned char *)request.data)[i]);
-		check(hbuf_reply(rx, &request, &reply)); /* releases the request too */
+		/* This releases the request too, unless that was no call but a plain message. */
+		if (hbuf_reply(rx, &request, &reply) < 0) {
+			hbuf_free(pool, reply.data);
+			hbuf_put(pool, request.handle);
+		}
 	}
 	hbuf_chan_close(rx);
 }

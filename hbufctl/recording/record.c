@@ -218,6 +218,8 @@ int run_record(const struct request *request)
 	recorder->clock_offset = now(CLOCK_REALTIME) - now(CLOCK_MONOTONIC);
 
 	ret = record_stream(recorder);
+	if (!recorder->begun && ret >= 0)
+		complain("no message came, so the recording is empty. Check the channel's name.");
 	begin(recorder);
 	mcap_finish(recorder->file);
 	check(request, ret, "a message");

@@ -134,6 +134,7 @@ TEST(layouts)
 	LAYOUT(hbuf_keyval_params, BY_WORD(56, 72), AT(flags, 0), AT(spare, 4), AT(on_copy, 8),
 	       AT(on_delete, BY_WORD(12, 16)), AT(on_destroy, BY_WORD(16, 24)),
 	       AT(extra, BY_WORD(20, 32)), AT(reserved, BY_WORD(24, 40)));
+	CHECK_EQ(BY_WORD(24, 40), offsetof(struct hbuf_keyval_params, on_dup));
 	LAYOUT(hbuf_event, 40, AT(type, 0), AT(result, 4), AT(handle, 8), AT(keyval, 16),
 	       AT(spare, 20), AT(reserved, 24));
 	LAYOUT(hbuf_ring_params, 32, AT(flags, 0), AT(file_slot, 4), AT(buffer_slot, 8),
