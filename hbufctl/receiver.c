@@ -75,6 +75,9 @@ struct receiver receiver_open(const struct request *request, unsigned int pool_f
 	/* As with a FIFO, a stream that others have read to its end is not ours. */
 	if (!request->follow && before.sent && !before.senders && !before.queued && !before.held)
 		await_next_stream(request, pool, chan, before.sent);
+	/* A queue of our own may have dropped some already, but not before we came. */
+	if (request->subscribe && !request->queue)
+		before.dropped = 0;
 	return (struct receiver){ request, pool, chan, before.dropped };
 }
 

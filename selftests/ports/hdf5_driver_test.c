@@ -178,12 +178,14 @@ TEST_F(hdf5, a_dataset_in_the_pool_is_not_copied_either_way)
 	if (!(file_stats(io).uses & HBUF_FILE_USES_DIRECT))
 		SKIP(return, "the temporary directory has no direct I/O");
 	fill_pattern(self->data, BYTES, 1);
+	/* Its length would leave the next one unaligned. */
+	ASSERT_EQ(0, write_all(create_dataset(file, "first", CONTIGUOUS), self->data));
 	ASSERT_EQ(0, write_all(dataset, self->data));
 	memset(self->data, 0, BYTES);
 	ASSERT_EQ(0, read_all(dataset, self->data));
 	EXPECT_TRUE(has_pattern(self->data, BYTES, 1));
 	stats = file_stats(io);
-	EXPECT_EQ(2 * (BYTES - BYTES % stats.align), stats.zero_copy);
+	EXPECT_EQ(3 * (BYTES - BYTES % stats.align), stats.zero_copy);
 }
 
 static herr_t match(unsigned int depth, const H5E_error2_t *error, void *wanted)
@@ -266,6 +268,9 @@ static void meet_trouble(hid_t fapl, void (*make_trouble)(void), const char *tex
 	hid_t dataset = create_dataset(file, "data", CONTIGUOUS);
 
 	CHECK(!write_all(written, data) && !H5Fflush(file, H5F_SCOPE_LOCAL));
+	for (int i = 0; i < 20; i++)
+		H5Gclose(H5Gcreate2(small, (char[]){ 'a' + i, 0 }, H5P_DEFAULT, H5P_DEFAULT,
+				    H5P_DEFAULT));
 	make_trouble();
 	CHECK(failed_saying(write_all(dataset, data), text));
 	CHECK(make_trouble != forbid_io || failed_saying(read_all(written, data), text));

@@ -233,7 +233,7 @@ sizes()
 		refuses 2 "not '$size'" hold sized --size "$size" || return 1
 	done
 	refuses 1 '1024 segments' hold huge --max-size 4G --params segment_size=2M &&
-		refuses 1 'at most 256 GiB' hold huge --size 1T && release
+		refuses 1 'can have 256 GiB' hold huge --size 1T && release
 }
 
 hostile_names()
