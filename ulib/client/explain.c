@@ -181,6 +181,13 @@ static int explain_attach(const struct hbuf_ioc_attach *args, int err)
 {
 	const struct hbuf_pool_config *config = &args->config;
 
+	if (err == -EEXIST && (args->flags & HBUF_ATTACH_EXCL))
+		return hbl_fail(err,
+				"That key file has a pool already: join it, or use another path.");
+	if (err == -EEXIST)
+		return hbl_fail(
+			err,
+			"That key file has a pool with other parameters: give the same, or none.");
 	if (err != -EMLINK || has_too_many_segments(config))
 		return hbl_explain_config(config, err);
 	if (!(args->flags & HBUF_ATTACH_CREATE))
@@ -189,6 +196,23 @@ static int explain_attach(const struct hbuf_ioc_attach *args, int err)
 			"This user has as many pools as /sys/module/hbuf/parameters/max_user_pools "
 			"allows; or, if this pool exists, it has %u clients, which is the most.",
 			HBUF_MAX_CLIENTS);
+}
+
+static int explain_clash(const struct hbuf_ioc_end_open *args)
+{
+	if (args->queue[0])
+		return hbl_fail(
+			-EEXIST,
+			"Queue '%.63s' exists with other parameters: give the same or none, or unlink it.",
+			args->queue);
+	if (args->flags & HBUF_END_CONFIG)
+		return hbl_fail(
+			-EEXIST,
+			"Channel '%.63s' exists with other parameters: give the same or none, or unlink it.",
+			args->name);
+	return hbl_fail(-EEXIST,
+			"Channel '%.63s' is a broadcast, with no shared queue: subscribe to it.",
+			args->name);
 }
 
 static int explain_end(const struct hbuf_ioc_end_open *args, int err)
@@ -205,7 +229,7 @@ static int explain_end(const struct hbuf_ioc_end_open *args, int err)
 	};
 
 	if (err != -EMLINK)
-		return fail_plainly(err);
+		return err == -EEXIST ? explain_clash(args) : fail_plainly(err);
 	for (size_t i = 0; i < sizeof(settings) / sizeof(*settings); i++)
 		if (settings[i].given > settings[i].most)
 			return hbl_fail(err, "%s can be at most %u, and %u was given.",

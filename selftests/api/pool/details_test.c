@@ -107,6 +107,21 @@ TEST_F(details, a_parameter_over_its_limit_is_named)
 	SAYS(-EMLINK, hbuf_table_open(&table, pool, "t", HBUF_CREATE, &huge), "max_entries can");
 }
 
+TEST_F(details, a_clash_says_what_exists)
+{
+	struct hbuf_pool *pool = OPEN_POOL(.size = MiB(1));
+	struct hbuf_table *table = open_table(NULL, NULL, 0, 1);
+	struct hbuf_chan *chan;
+
+	ASSERT_EQ(0, TRY_CHANNEL(.flags = HBUF_CHAN_BROADCAST));
+	hbuf_chan_close(chan);
+	SAYS(-EEXIST, TRY_CHANNEL(.depth = 3), "Channel 'c' exists with other parameters");
+	SAYS(-EEXIST, hbuf_receiver_open(&chan, pool, "c", NULL), "Channel 'c' is a broadcast");
+	insert_value(table, 0, 0);
+	SAYS(-EEXIST, hbuf_table_insert_at(table, 0, 0, 0, NULL), hbuf_strerror(EEXIST));
+	hbuf_table_close(table);
+}
+
 static const char *name_of(int number)
 {
 	static char name[16];

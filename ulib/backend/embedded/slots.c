@@ -127,6 +127,8 @@ int hbl_slots_run(struct hbl_slots *private, struct hbuf_op *op)
 	default:
 		index = -EOPNOTSUPP;
 	}
+	if (index == -EEXIST)
+		hbl_forget_failure();
 	op->result = index == -ENOSPC ? hbl_table_full() : min(index, 0);
 	return op->result;
 }
