@@ -23,8 +23,8 @@ from torch_data import KINDS, Images, Mapped, Streamed
 import hbuf
 import hbuf.torch
 
-ROUNDS = int(os.environ.get("HBUF_ROUNDS", "60"))
-SEED = int(os.environ.get("HBUF_SEED", random.getrandbits(32)))
+ROUNDS = int(os.environ.get("HBUF_ROUNDS") or 60)
+SEED = int(os.environ.get("HBUF_SEED") or random.getrandbits(32))
 
 sys.setswitchinterval(0.005)
 warnings.filterwarnings("ignore", "This DataLoader will create|.*pin_memory|Cannot set number")
