@@ -154,7 +154,7 @@ class Manager:
             return False
         value, error = _result(outcome)
         future = self.running.pop(call)
-        if error:
+        if error is not None:
             future.set_exception(error)
         else:
             future.set_result(value)
