@@ -80,6 +80,8 @@ def own_init(worker: int) -> None:
 if __name__ == "__main__":
     from hbuf.torch import DataLoader
 
+    # A shell's background job, which a run of the tests may be, starts with Ctrl-C ignored.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     # It keeps every batch, and each has 2 MiB.
     batches = list(DataLoader(Images(400, 1 << 19), batch_size=4, num_workers=4))
     assert all(images[:, -1].tolist() == (labels % 256).tolist() for images, labels in batches)
