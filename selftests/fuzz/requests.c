@@ -493,7 +493,9 @@ static void learn_op(struct lore *lore, int client, const struct hbuf_op *op,
 		break;
 	case HBUF_OP_RECV:
 		CHECK(op->result <= op->len);
-		learn_messages(lore, client, messages, op->result);
+		/* A packet that was damaged on purpose may have asked for more than we kept. */
+		if (op->result <= MAX_RECORDS)
+			learn_messages(lore, client, messages, op->result);
 		break;
 	case HBUF_OP_TABLE_INSERT ... HBUF_OP_TABLE_REMOVE:
 		remember(&lore->entries, op->handle);

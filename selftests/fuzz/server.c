@@ -142,9 +142,12 @@ static long call_client(int nr, unsigned int cmd, void *args)
 		array = ops + MAX_OPS;
 	ret = exchange(nr, &packet, sizeof(packet.header) + len + count * sizeof(*ops), -1, array,
 		       NULL);
-	if (count && ret > 0)
-		memcpy(ops, packet.bytes + len, count * sizeof(*ops));
-	return ret > count && count ? count : ret;
+	if (!count || ret <= 0)
+		return ret;
+	/* An operation that did not run comes back as it went, with any damage to its result. */
+	count = ret < count ? ret : count;
+	memcpy(ops, packet.bytes + len, count * sizeof(*ops));
+	return count;
 }
 
 /* Returns the descriptor that came, or -1. */
