@@ -72,20 +72,24 @@ static __always_inline struct hbk_buf *hbk_find_private(struct hbk_client *clien
 
 static inline void hbk_private_add(struct hbk_client *client, struct hbk_buf *buf)
 {
+	u32 size = hbk_buf_size(buf);
+
 	buf->state = HBK_BUF_PRIVATE;
 	hlist_add_head(&buf->link, &client->private.list);
 	client->private.count++;
-	client->private.bytes += hbk_buf_size(buf);
-	client->pool->usage.private_bytes += hbk_buf_size(buf);
+	client->private.bytes += size;
+	client->pool->usage.private_bytes += size;
 }
 
 /* The caller gives @buf another state. */
 static inline void hbk_private_del(struct hbk_client *client, struct hbk_buf *buf)
 {
+	u32 size = hbk_buf_size(buf);
+
 	hlist_del(&buf->link);
 	client->private.count--;
-	client->private.bytes -= hbk_buf_size(buf);
-	client->pool->usage.private_bytes -= hbk_buf_size(buf);
+	client->private.bytes -= size;
+	client->pool->usage.private_bytes -= size;
 }
 
 /* Someone wants to hear of every free that @client makes. */

@@ -27,7 +27,6 @@ static void hbk_next_call_seq(struct hbk_channel *channel)
 int hbk_op_call(struct hbk_context *ctx, struct hbuf_op *op)
 {
 	struct hbk_end *end = hbk_end_find(ctx->client, op->id, HBUF_END_CALL);
-	struct hbuf_message message = hbk_message_of_op(op);
 	struct hbk_ref *ref, queued;
 	struct hbk_queue *queue;
 	struct hbk_call *call;
@@ -36,14 +35,14 @@ int hbk_op_call(struct hbk_context *ctx, struct hbuf_op *op)
 
 	if (IS_ERR(end))
 		return PTR_ERR(end);
-	buf = hbk_message_buf(ctx->client, &message, &ref);
+	buf = hbk_message_buf(ctx->client, op, &ref);
 	ret = PTR_ERR_OR_ZERO(buf) ?: hbk_check_receivers(end);
 	if (ret)
 		return ret;
 	if (end->calls.count == HBUF_MAX_CALLS)
 		return -EMLINK;
 	call = hbk_record_zalloc(&ctx->pool->budget, sizeof(*call));
-	ret = PTR_ERR_OR_ZERO(call) ?: hbk_message_share(ctx, &message, buf, ref, 1);
+	ret = PTR_ERR_OR_ZERO(call) ?: hbk_message_share(ctx, op, buf, ref, 1);
 	if (ret) {
 		hbk_record_free(&ctx->pool->budget, call, sizeof(*call));
 		return ret;
@@ -51,13 +50,12 @@ int hbk_op_call(struct hbk_context *ctx, struct hbuf_op *op)
 
 	queue = hbk_shared_queue(end->channel);
 	hbk_next_call_seq(end->channel);
-	hbk_message_stamp(&queued, end->channel, &message, buf);
-	trace_hbuf_send(ctx->client, end->channel, message.offset, message.len, message.tag);
+	hbk_message_stamp(&queued, end->channel, op, buf);
+	trace_hbuf_send(ctx->client, end->channel, op->offset, op->len, op->value);
 	hbk_queue_push(ctx, queue, &queued);
 	call->client = ctx->client;
 	hbk_call_begin(call, end, queue, list_last_entry(&queue->messages, struct hbk_ref, link));
-	hbk_message_sent(ctx, &message, buf, ref);
-	op->handle = message.handle;
+	hbk_message_sent(ctx, op, buf, ref);
 	return call->number;
 }
 
@@ -209,7 +207,6 @@ int hbk_op_answer(struct hbk_context *ctx, struct hbuf_op *op)
 int hbk_op_reply(struct hbk_context *ctx, struct hbuf_op *op)
 {
 	struct hbk_end *end = hbk_end_find(ctx->client, op->id, HBUF_END_RECV);
-	struct hbuf_message message = hbk_message_of_op(op);
 	struct hbk_ref *request, *ref;
 	struct hbk_call *call;
 	struct hbk_buf *buf;
@@ -221,17 +218,17 @@ int hbk_op_reply(struct hbk_context *ctx, struct hbuf_op *op)
 	request = call ? call->request : NULL;
 	if (!request || request->consumer != end->consumer)
 		return -EDESTADDRREQ;
-	buf = hbk_message_buf(ctx->client, &message, &ref);
-	ret = PTR_ERR_OR_ZERO(buf) ?: hbk_message_share(ctx, &message, buf, ref, 0);
+	buf = hbk_message_buf(ctx->client, op, &ref);
+	ret = PTR_ERR_OR_ZERO(buf) ?: hbk_message_share(ctx, op, buf, ref, 0);
 	if (ret)
 		return ret;
 
 	if (call->end && hbk_may_refer(call->client, hbk_buf_weight(buf))) {
 		hbk_buf_get(ctx->pool, buf);
 		call->reply = buf;
-		call->tag = message.tag;
-		call->start = message.offset - hbk_buf_offset(buf);
-		call->len = message.len;
+		call->tag = op->value;
+		call->start = op->offset - hbk_buf_offset(buf);
+		call->len = op->len;
 		ctx->pool->published.read_only_bytes += hbk_reply_charge(call);
 	}
 	hbk_call_end(call, call->reply ? 0 : -EDQUOT);
@@ -240,7 +237,6 @@ int hbk_op_reply(struct hbk_context *ctx, struct hbuf_op *op)
 		ref = request;
 	else
 		hbk_ref_drop(ctx, request);
-	hbk_message_sent(ctx, &message, buf, ref);
-	op->handle = message.handle;
+	hbk_message_sent(ctx, op, buf, ref);
 	return 0;
 }

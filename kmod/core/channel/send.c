@@ -52,7 +52,7 @@ int hbk_sender_poll(struct hbk_end *end)
 }
 
 static int hbk_enqueue(struct hbk_context *ctx, struct hbk_end *end, struct hbk_buf *buf,
-		       struct hbk_ref *ref, struct hbuf_message *message)
+		       struct hbk_ref *ref, struct hbuf_op *op)
 {
 	struct hbk_channel *channel = end->channel;
 	struct hbk_queue *queue;
@@ -60,16 +60,16 @@ static int hbk_enqueue(struct hbk_context *ctx, struct hbk_end *end, struct hbk_
 	int ret;
 
 	/* The subscribers', the shared queue and the history. */
-	ret = hbk_message_share(ctx, message, buf, ref, hbk_nr_subscribed(channel) + 2);
+	ret = hbk_message_share(ctx, op, buf, ref, hbk_nr_subscribed(channel) + 2);
 	if (ret)
 		return ret;
 
 	end->last_seq = ++channel->seq;
-	hbk_message_stamp(&queued, channel, message, buf);
-	trace_hbuf_send(ctx->client, channel, message->offset, message->len, message->tag);
+	hbk_message_stamp(&queued, channel, op, buf);
+	trace_hbuf_send(ctx->client, channel, op->offset, op->len, op->value);
 	list_for_each_entry(queue, &channel->queues, link)
 		hbk_queue_push(ctx, queue, &queued);
-	hbk_message_sent(ctx, message, buf, ref);
+	hbk_message_sent(ctx, op, buf, ref);
 	return 0;
 }
 
@@ -77,10 +77,9 @@ static int hbk_enqueue(struct hbk_context *ctx, struct hbk_end *end, struct hbk_
  * For a fast channel. Returns -EINPROGRESS if the caller must turn to the lane or have it
  * settled, -EAGAIN if the lane has no room, and 0 if there is none.
  */
-static int hbk_send_in_lane(struct hbk_context *ctx, struct hbk_end *end,
-			    const struct hbuf_message *message)
+static int hbk_send_in_lane(struct hbk_context *ctx, struct hbk_end *end, const struct hbuf_op *op)
 {
-	bool uses_lanes = !message->handle && message->flags == HBUF_OPF_LANE;
+	bool uses_lanes = !op->handle && (op->flags & ~HBUF_OPF_NOWAIT) == HBUF_OPF_LANE;
 	struct hbk_lane *lane = end->channel->lane;
 
 	if (!lane)
@@ -90,22 +89,22 @@ static int hbk_send_in_lane(struct hbk_context *ctx, struct hbk_end *end,
 }
 
 /* Returns -EAGAIN if a queue has no room. */
-static int hbk_try_send(struct hbk_context *ctx, struct hbk_end *end, struct hbuf_message *message)
+static int hbk_try_send(struct hbk_context *ctx, struct hbk_end *end, struct hbuf_op *op)
 {
 	struct hbk_ref *ref;
 	struct hbk_buf *buf;
 	int ret;
 
 	if (unlikely(hbk_is_fast(end->channel))) {
-		ret = hbk_send_in_lane(ctx, end, message);
+		ret = hbk_send_in_lane(ctx, end, op);
 		if (ret)
 			return ret;
 	}
-	buf = hbk_message_buf(ctx->client, message, &ref);
+	buf = hbk_message_buf(ctx->client, op, &ref);
 	if (IS_ERR(buf))
 		return PTR_ERR(buf);
 	ret = __hbk_sender_poll(end);
-	return ret < 0 ? ret : hbk_enqueue(ctx, end, buf, ref, message);
+	return ret < 0 ? ret : hbk_enqueue(ctx, end, buf, ref, op);
 }
 
 /* For a thread that may have been woken to use some room, and will not. */
@@ -117,16 +116,16 @@ static void hbk_pass_room_on(struct hbk_client *client, u32 id)
 		hbk_wake_one(&end->channel->room);
 }
 
-/* The message's flags are an operation's, which have been checked. */
-static int __hbk_send(struct hbk_context *ctx, u32 id, struct hbuf_message *message)
+/* On success, sets the handle. On failure the sender still has the buffer. */
+int hbk_op_send(struct hbk_context *ctx, struct hbuf_op *op)
 {
 	bool waited = false;
 	int ret;
 
 	do {
-		struct hbk_end *end = hbk_end_find(ctx->client, id, HBUF_END_SEND);
+		struct hbk_end *end = hbk_end_find(ctx->client, op->id, HBUF_END_SEND);
 
-		ret = IS_ERR(end) ? PTR_ERR(end) : hbk_try_send(ctx, end, message);
+		ret = IS_ERR(end) ? PTR_ERR(end) : hbk_try_send(ctx, end, op);
 		if (ret != -EAGAIN)
 			break;
 		waited = true;
@@ -134,24 +133,27 @@ static int __hbk_send(struct hbk_context *ctx, u32 id, struct hbuf_message *mess
 	} while (!ret);
 
 	if (ret && waited)
-		hbk_pass_room_on(ctx->client, id);
+		hbk_pass_room_on(ctx->client, op->id);
 	return ret;
 }
 
-/* On success, sets the message's handle. On failure the sender still has the buffer. */
+/* The same, for a message that was written to an end's descriptor. */
 int hbk_send(struct hbk_context *ctx, u32 id, struct hbuf_message *message)
 {
+	struct hbuf_op op = {
+		.flags = message->flags,
+		.id = id,
+		.handle = message->handle,
+		.offset = message->offset,
+		.len = message->len,
+		.value = message->tag,
+	};
+	int ret;
+
 	if ((message->flags & ~HBK_SEND_KEEPS) || message->reserved)
 		return -EINVAL;
-	return __hbk_send(ctx, id, message);
-}
-
-int hbk_op_send(struct hbk_context *ctx, struct hbuf_op *op)
-{
-	struct hbuf_message message = hbk_message_of_op(op);
-	int ret = __hbk_send(ctx, op->id, &message);
-
-	op->handle = message.handle;
+	ret = hbk_op_send(ctx, &op);
+	message->handle = op.handle;
 	return ret;
 }
 

@@ -43,7 +43,7 @@ struct hbk_op_def {
 	bool quiet;
 };
 
-static int hbk_op_put(struct hbk_context *ctx, struct hbuf_op *op)
+static __always_inline int hbk_op_put(struct hbk_context *ctx, struct hbuf_op *op)
 {
 	struct hbk_ref *ref = hbk_ref_find(ctx->client, op->handle);
 
@@ -141,7 +141,7 @@ static __always_inline int hbk_run_as(u32 code, struct hbk_context *ctx, struct 
 }
 
 /* With a constant code the checks fold to a few tests, and the call needs no retpoline. */
-static int hbk_run_op(struct hbk_context *ctx, struct hbuf_op *op)
+static __always_inline int hbk_run_op(struct hbk_context *ctx, struct hbuf_op *op)
 {
 	switch (op->code) {
 	case HBUF_OP_PUT:

@@ -244,6 +244,12 @@ TEST_F(abi, offsets_and_lengths_do_not_wrap)
 	EXPECT_EQ(-EMSGSIZE,
 		  OP(fd, HBUF_OP_SEND, .id = tx, .handle = handle, .offset = at - 1, .len = 1)
 			  .result);
+	EXPECT_EQ(
+		-EMSGSIZE,
+		OP(fd, HBUF_OP_SEND, .id = tx, .handle = handle, .offset = at, .len = wide).result);
+	EXPECT_EQ(-EMSGSIZE,
+		  OP(fd, HBUF_OP_SEND, .id = tx, .handle = handle, .offset = at + 8, .len = -8ULL)
+			  .result);
 	EXPECT_EQ(0, OP(fd, HBUF_OP_SEND, .id = tx, .handle = handle, .offset = at).result);
 	EXPECT_EQ(-EMLINK, OP(fd, HBUF_OP_RECV, .id = rx, .len = wide).result);
 	EXPECT_EQ(-EFAULT,
